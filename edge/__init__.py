@@ -1,0 +1,1 @@
+"""The unit: reads instruments, runs bundles, judges milk and reports."""

@@ -1,0 +1,1 @@
+"""The lactoscreen command and the wiring behind it."""

@@ -1,0 +1,1 @@
+"""The only readers of spectra, tables and images."""

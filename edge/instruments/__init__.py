@@ -1,0 +1,1 @@
+"""Drivers for spectrometers, cameras, scales and GPIO."""

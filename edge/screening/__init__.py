@@ -1,0 +1,1 @@
+"""Assays, rules and verdicts. Nothing here does input or output."""

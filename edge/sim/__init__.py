@@ -1,0 +1,1 @@
+"""Simulated milk and images, and emulators of the instruments' wire protocols."""

@@ -1,0 +1,1 @@
+"""What a unit keeps on disk: the journal, installed bundles and evidence."""

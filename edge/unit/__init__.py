@@ -1,0 +1,1 @@
+"""A running unit: its configuration, loop, references and watchdog."""

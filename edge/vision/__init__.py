@@ -1,0 +1,1 @@
+"""Finding the dish, image features, microscope fields and globules."""

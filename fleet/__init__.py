@@ -1,0 +1,1 @@
+"""The server side: the hub, the dashboard and control of many units."""

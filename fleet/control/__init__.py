@@ -1,0 +1,1 @@
+"""Enrolment, signed commands and rollouts."""

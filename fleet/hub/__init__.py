@@ -1,0 +1,1 @@
+"""Taking in what units send, and finding what is missing."""

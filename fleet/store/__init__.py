@@ -1,0 +1,1 @@
+"""The hub's schema, migrations and queries."""

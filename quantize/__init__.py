@@ -1,0 +1,1 @@
+"""The workstation toolchain: trains, validates, quantizes and exports bundles."""

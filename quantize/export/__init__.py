@@ -1,0 +1,1 @@
+"""Graphs, int8 and writing bundles."""
