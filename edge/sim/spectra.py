@@ -23,7 +23,7 @@ _LACTOSE = np.array([
     (4050, 160, 4.0),
 ])  # fmt: skip
 
-_NOISE = 2.2e-4  # of one scan, where the lamp and detector are at their best
+_NOISE = 3e-4  # of one scan, where the lamp and detector are at their best
 _RIPPLE = 3e-3  # slow baseline waves from the dish and how it sits
 
 
@@ -76,9 +76,11 @@ def reflectance(milk: Milk, wavelength_nm: Floats) -> Floats:
     wavenumber = 1e7 / wavelength_nm
     fat, protein, lactose = milk.fat_pct / 90, milk.protein_pct / 135, milk.lactose_pct / 155
     water = 1 - fat - protein - lactose - milk.minerals_pct / 290  # all by volume
+    # Grass makes the fat both yellower and less saturated, so that a gram has fewer C-H bonds.
+    saturation = milk.yellowness**-0.08
     absorption = (
         water * water_absorption_per_mm(wavelength_nm, milk.temperature_c)
-        + fat * band_sum(wavenumber, _FAT)
+        + fat * saturation * band_sum(wavenumber, _FAT)
         + protein * band_sum(wavenumber, _PROTEIN)
         + lactose * band_sum(wavenumber, _LACTOSE)
     )
