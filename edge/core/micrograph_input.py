@@ -4,13 +4,17 @@ import msgspec
 
 
 class MicrographInput(msgspec.Struct, tag="micrograph", tag_field="kind", frozen=True):
-    """The graph takes gray squares of `side_px`, at `pixel_um`.
+    """The graph takes the middle of each field as a uint8 gray square of `side_px`, at `pixel_um`.
 
     `camera_pixel_um` is the scale of the training pictures, which a picture that states none
     is taken to share. A sample needs `fields` fields for the validation figures to hold.
+    `contrast` is each training microscope's usual SD over mean brightness, under "" for one
+    with no name. A field with less fine detail than `min_detail` is out of focus.
     """
 
     camera_pixel_um: float
     pixel_um: float = 0.27
     side_px: int = 608
     fields: int = 5
+    contrast: dict[str, float] = {}
+    min_detail: float = 0.0
