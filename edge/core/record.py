@@ -1,6 +1,6 @@
 """The entries of a unit's journal. None is ever changed: a correction is a new entry."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,7 +10,12 @@ Purpose = Literal["delivery", "inspection", "calibration", "check"]
 
 
 class Record(Screening, tag="result", tag_field="kind", kw_only=True):
-    """One screening, with who and what. Retests of a delivery share its `delivery` id."""
+    """One screening, with who and what.
+
+    Retests of a delivery share its `delivery` id, and each judges its own readings together
+    with the earlier sound ones. In a check, each finding's `low` and `high` are the control
+    chart's action limits.
+    """
 
     purpose: Purpose = "delivery"
     delivery: str | None = None
@@ -23,6 +28,14 @@ class Record(Screening, tag="result", tag_field="kind", kw_only=True):
     declared: dict[str, str | float] = {}
     analyser: dict[str, float] = {}  # another analyser's values for the same milk
     audit: bool = False  # drawn at random for the laboratory
+    case: str | None = None
+    seal: str | None = None
+    product: str | None = None
+    labels: dict[str, str | float] = {}  # what is known of a calibration sample
+    group: str | None = None  # the milk that a series or a pair was made from
+    lot: str | None = None  # of the check material
+    corrections: dict[str, tuple[float, float]] = {}  # the slope and offset in each finding
+    scans: int = 0
 
 
 class Override(msgspec.Struct, tag="override", tag_field="kind"):
@@ -32,6 +45,30 @@ class Override(msgspec.Struct, tag="override", tag_field="kind"):
     action: Action
     reason: str
     operator: str
+
+
+class Cancellation(msgspec.Struct, tag="cancel", tag_field="kind"):
+    """A delivery that was entered in error, and counts nowhere."""
+
+    delivery: str
+    reason: str
+    operator: str
+
+
+class ShiftEnd(msgspec.Struct, tag="shift", tag_field="kind"):
+    """A shift is whatever lies between two of these, so it survives a reboot."""
+
+    operator: str | None = None
+
+
+class Case(msgspec.Struct, tag="case", tag_field="kind"):
+    """The opening of an inspection. The inspector confirms the time, written in ISO 8601."""
+
+    case: str
+    inspector: str
+    place: str
+    premises: str
+    confirmed_time: str
 
 
 class LabResult(msgspec.Struct, tag="lab", tag_field="kind"):
@@ -49,4 +86,24 @@ class Alert(msgspec.Struct, tag="alert", tag_field="kind"):
     cleared: bool = False
 
 
-Entry = Record | Override | LabResult | Alert
+class Event(msgspec.Struct, tag="event", tag_field="kind"):
+    """A change to the unit, such as an install."""
+
+    name: str
+    details: dict[str, Any] = {}
+
+
+Entry = Record | Override | Cancellation | ShiftEnd | Case | LabResult | Alert | Event
+
+
+class Stamped(msgspec.Struct, gc=False):
+    """An entry in its place. `seq` gives the order; `time` (Unix seconds) may be wrong unless
+    the clock was `synced`. `uptime_s` is the monotonic clock, comparable within one `boot`."""
+
+    seq: int
+    journal: str
+    time: float
+    boot: str
+    uptime_s: float
+    synced: bool
+    entry: Entry
