@@ -1,0 +1,120 @@
+"""Verdicts, actions, findings and times, as pages and slips word them."""
+
+from datetime import datetime
+
+from edge.core.finding import Finding
+from edge.core.wording import _
+
+
+def language() -> str:
+    # Translators: the language's code, such as hi or sw
+    return _("en")
+
+
+def direction() -> str:
+    # Translators: rtl for a script that runs from right to left
+    return _("ltr")
+
+
+def verdict(name: str) -> str:
+    return {
+        "pass": _("Pass"),
+        "borderline": _("Borderline"),
+        "refer": _("Refer"),
+        "fail": _("Fail"),
+        "invalid": _("Invalid"),
+        "measured": _("Measured"),
+        "untested": _("Untested"),
+    }[name]
+
+
+def action(name: str) -> str:
+    return {
+        "accept": _("Accept"),
+        "hold": _("Hold"),
+        "reject": _("Reject"),
+        "measure again": _("Measure again"),
+    }[name]
+
+
+def standing(name: str) -> str:
+    return {
+        "accept": _("Accepted"),
+        "hold": _("Held"),
+        "reject": _("Rejected"),
+        "measured": _("Measured"),
+        "untested": _("Untested"),
+        "cancelled": _("Cancelled"),
+    }[name]
+
+
+def milk(name: str | None) -> str:
+    known = {"cow": _("Cow"), "buffalo": _("Buffalo"), "mixed": _("Mixed"), None: ""}
+    return known.get(name, name or "")
+
+
+def quantity(name: str) -> str:
+    """A finding's name. One that a user's own calibration brings is shown as it is spelt."""
+    return {
+        "fat_pct": _("Fat"),
+        "protein_pct": _("Protein"),
+        "lactose_pct": _("Lactose"),
+        "snf_pct": _("Solids-not-fat"),
+        "added_water_pct": _("Added water"),
+        "fat_removed_pct": _("Fat removed"),
+        "regular_milk_pct": _("Regular milk"),
+        "fat_class": _("Fat class"),
+        "cluster": _("Cluster"),
+        "centrifuged": _("Centrifuged"),
+        "frozen": _("Frozen"),
+    }.get(name, name)
+
+
+def value(name: str, found: float | str | None) -> str:
+    if found is None:
+        return "–"
+    if isinstance(found, str):
+        return {
+            "yes": _("yes"),
+            "no": _("no"),
+            "whole": _("whole"),
+            "semi-skimmed": _("semi-skimmed"),
+            "skimmed": _("skimmed"),
+            "no class": _("no class"),
+        }.get(found, found)
+    return _number(name, found) + ("\N{NO-BREAK SPACE}%" if name.endswith("_pct") else "")
+
+
+def certainty(name: str, finding: Finding) -> str:
+    """The 95 % interval, or the class's probability."""
+    if finding.probability is not None:
+        return _("{percent} % likely").format(percent=int(100 * finding.probability))
+    if finding.low is None or finding.high is None:
+        return ""
+    return _("{low} to {high}").format(
+        low=_number(name, finding.low), high=_number(name, finding.high)
+    )
+
+
+def kilograms(quantity_kg: float | None) -> str:
+    if quantity_kg is None:
+        return "–"
+    return _("{number} kg").format(number=f"{quantity_kg:.2f}")
+
+
+def moment(time_s: float) -> str:
+    return f"{datetime.fromtimestamp(time_s):%Y-%m-%d %H:%M}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 2 * 3600:
+        return _("{number} min").format(number=round(seconds / 60))
+    if seconds < 2 * 86400:
+        return _("{number} h").format(number=round(seconds / 3600))
+    return _("{number} days").format(number=round(seconds / 86400))
+
+
+def _number(name: str, number: float) -> str:
+    # These are known to whole percents at best.
+    rough = name in ("added_water_pct", "fat_removed_pct", "regular_milk_pct")
+    return str(round(number)) if rough else f"{number:.2f}"
