@@ -1,0 +1,35 @@
+"""From a graph's output rows for one sample to its findings.
+
+This is plain Python because a sample has a handful of numbers, on which NumPy is slower.
+"""
+
+import math
+from collections.abc import Sequence
+
+from edge.core.finding import Z95, Finding
+from edge.core.manifest import Classes, Quantity
+
+Row = list[float]
+
+
+def mean_row(rows: Sequence[Row]) -> Row:
+    return rows[0] if len(rows) == 1 else [sum(c) / len(rows) for c in zip(*rows, strict=True)]
+
+
+def half_width(target: Quantity, count: int) -> float:
+    """That of the 95 % interval for the mean of `count` rows."""
+    repeats = min(Z95 * target.repeat_sd, target.half_width)
+    return math.sqrt(target.half_width**2 - repeats**2 * (1 - 1 / count))
+
+
+def interval(value: float, half: float) -> Finding:
+    # Five decimals are far below any error, and keep messages short.
+    value, half = round(value * 1e5), round(half * 1e5)
+    return Finding(value / 1e5, (value - half) / 1e5, (value + half) / 1e5)
+
+
+def likeliest(target: Classes, mean_logits: Row, count: int) -> Finding:
+    sharpness = target.sharpness[min(count, len(target.sharpness)) - 1]
+    best = max(mean_logits)
+    total = sum(math.exp(sharpness * (logit - best)) for logit in mean_logits)
+    return Finding(target.classes[mean_logits.index(best)], probability=round(1 / total, 4))

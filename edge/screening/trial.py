@@ -1,0 +1,111 @@
+"""One sample, screened as its readings arrive."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import msgspec
+
+from edge.core.errors import UnusableReading
+from edge.core.finding import Screening
+from edge.core.reading import Reading, Sample
+from edge.screening.adulteration import History
+from edge.screening.assay import Assay, Outcome
+from edge.screening.pooling import Row, half_width, interval
+from edge.screening.screener import Screener
+
+_MOVE_SD = 2.5  # how far the remaining readings are taken to be able to move a mean
+_SURE = 0.99  # the probability from which more readings are not expected to change a class
+
+
+class Trial:
+    """Runs the graphs on each reading as it comes, so that the verdict is ready with the last."""
+
+    def __init__(self, screener: Screener, sample: Sample, history: History = ()) -> None:
+        self._screener = screener
+        self._sample = sample
+        self._history = history
+        self._rows: dict[Assay, list[Row]] = {}
+        self._dropped: dict[Assay, list[str]] = {}
+        self._usable: list[Reading] = []
+        self._simulated = False
+        for reading in sample.readings:
+            self.add(reading)
+
+    def add(self, reading: Reading) -> str | None:
+        """Take a reading in. Returns why it was left out, if it was."""
+        self._simulated |= reading.simulated
+        fault = None
+        for assay in self._screener.assays:
+            if isinstance(reading, assay.kind):
+                rows = self._rows.setdefault(assay, [])
+                dropped = self._dropped.setdefault(assay, [])
+                try:
+                    rows += assay.rows(reading)
+                except UnusableReading as error:
+                    dropped.append(fault := str(error))
+        if fault is None:
+            self._usable.append(reading)
+        return fault
+
+    def count(self, kind: type[Reading]) -> int:
+        """The number of usable readings of a kind."""
+        return sum(isinstance(reading, kind) for reading in self._usable)
+
+    def repeats(self, name: str) -> tuple[list[float], float] | None:
+        """A quantity from each usable reading in turn, and the spread expected among them."""
+        for assay, rows in self._rows.items():
+            for target, column, *_range in assay.quantities:
+                if target.name == name:
+                    values = [target.slope * row[column] + target.offset for row in rows]
+                    return values, target.repeat_sd
+        return None
+
+    def screening(self) -> Screening:
+        return self._judge(self._outcomes())
+
+    def settled(self, kind: type[Reading], planned: int) -> bool:
+        """Whether the rest of `planned` readings of a kind could not plausibly change the verdict."""
+        taken = self.count(kind)
+        if taken < 2 or taken >= planned:
+            return taken >= planned
+        outcomes = self._outcomes()
+        now = self._judge(outcomes)
+        return all(
+            (end.verdict, end.causes) == (now.verdict, now.causes)
+            for assay, outcome in outcomes.items()
+            if assay.kind is kind
+            for ending in self._endings(assay, outcome, taken, planned)
+            for end in [self._judge({**outcomes, assay: ending})]
+        )
+
+    def _outcomes(self) -> dict[Assay, Outcome]:
+        return {a: a.conclude(rows, self._dropped[a]) for a, rows in self._rows.items()}
+
+    def _judge(self, outcomes: dict[Assay, Outcome]) -> Screening:
+        return self._screener.judge(
+            self._sample, outcomes, self._history, simulated=self._simulated
+        )
+
+    def _endings(
+        self, assay: Assay, outcome: Outcome, taken: int, planned: int
+    ) -> Iterator[Outcome]:
+        """The extremes at which the outcome could stand after all `planned` readings."""
+        if outcome.unusable:
+            return
+        rows = self._rows[assay]
+        if any((outcome.findings[c.name].probability or 0) < _SURE for c, _span in assay.classes):
+            yield Outcome({}, "undecided")
+        # A distance is near its limit if single readings fall on both sides of it.
+        for row in rows:
+            yield msgspec.structs.replace(outcome, unfamiliar=assay.conclude([row]).unfamiliar)
+        extremes = []
+        for target, *_rest in assay.quantities:
+            value = float(outcome.findings[target.name].value)
+            values, repeat_sd = self.repeats(target.name) or ([], 0.0)
+            seen_sd = math.sqrt(sum((v - value) ** 2 for v in values) / (len(values) - 1))
+            move = _MOVE_SD * max(repeat_sd, seen_sd) * math.sqrt(1 / taken - 1 / planned)
+            half = half_width(target, len(rows) * planned // taken)
+            extremes.append([(target.name, interval(value + m, half)) for m in (-move, move)])
+        for corner in itertools.product(*extremes):
+            yield msgspec.structs.replace(outcome, findings={**outcome.findings, **dict(corner)})
