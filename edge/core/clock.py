@@ -1,4 +1,4 @@
-"""Time as a unit knows it. A Pi's wall clock may be days out, and jumps when the network returns."""
+"""Time on a unit. A Pi's wall clock may be days out, and jumps when the network returns."""
 
 import os
 import time

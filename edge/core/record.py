@@ -87,10 +87,11 @@ class Alert(msgspec.Struct, tag="alert", tag_field="kind"):
 
 
 class Event(msgspec.Struct, tag="event", tag_field="kind"):
-    """A change to the unit, such as an install."""
+    """Anything else worth keeping: an install, or an analyser's values that came late."""
 
     name: str
     details: dict[str, Any] = {}
+    delivery: str | None = None
 
 
 Entry = Record | Override | Cancellation | ShiftEnd | Case | LabResult | Alert | Event

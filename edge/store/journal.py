@@ -6,16 +6,19 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
 import msgspec
-from typing_extensions import Unpack
 
 from edge.core.clock import Clock
 from edge.core.reading import Reading
 from edge.core.record import Entry, Purpose, Record, Stamped
 from edge.store.raw import unpack_readings
-from edge.store.schema import KEYS, connect, migrate, named_faults
+from edge.store.salvage import salvage
+from edge.store.schema import KEYS, StorageError, connect, migrate, named_faults
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 
@@ -71,22 +74,11 @@ class Journal:
 
     def __init__(self, path: Path, clock: Clock | None = None, *, read_only: bool = False) -> None:
         self.path = path
+        self.damaged = False  # whichever thread met the damage
         self._clock = clock or Clock()
         self._listeners: list[Callable[[Stamped], None]] = []
-        self._write_lock = threading.Lock()
-        self._readers: list[sqlite3.Connection] = []
-        with named_faults(path):
-            self._db = connect(path, read_only=read_only)
-        try:
-            with named_faults(path):
-                migrate(self._db, path)
-            self.last_seq: int = self._rows("SELECT coalesce(max(seq), 0) FROM entries")[0][0]
-            if not read_only and self.recall("home", str, "") != self._home():
-                self.fork()
-            self.id = self.spans()[-1].journal
-        except BaseException:
-            self.close()
-            raise
+        self._write_lock = threading.RLock()
+        self._open(read_only=read_only)
 
     def __enter__(self) -> "Journal":
         return self
@@ -99,6 +91,15 @@ class Journal:
             while self._readers:
                 self._readers.pop().close()
             self._db.close()
+
+    def reopen(self) -> Path | None:
+        """Open the file anew for writing. A damaged one is salvaged: say where it was put."""
+        with self._write_lock:
+            self.close()
+            aside = salvage(self.path) if self.damaged else None
+            self.damaged = False
+            self._open(read_only=False)
+        return aside
 
     def append(self, entry: Entry, raw: bytes = b"") -> Stamped:
         """Store an entry with its packed readings. It survives a power cut once this returns."""
@@ -114,7 +115,7 @@ class Journal:
                 clock.synced(),
             )
             row = (*stamp, msgspec.json.encode(entry), *keys)
-            with named_faults(self.path), self._db as db:
+            with self._writing() as db:
                 db.execute(f"INSERT INTO entries VALUES ({', '.join('?' * len(row))})", row)
                 if raw:
                     db.execute("INSERT INTO raw VALUES (?, ?)", (stamp[0], raw))
@@ -139,8 +140,8 @@ class Journal:
     def fork(self) -> None:
         """Go on under a new id, because another copy of this file may have gone on too."""
         fresh = os.urandom(4).hex()
-        with self._write_lock, named_faults(self.path):
-            with self._db as db:
+        with self._write_lock:
+            with self._writing() as db:
                 db.execute("REPLACE INTO spans VALUES (?, ?)", (self.last_seq + 1, fresh))
                 _remember(db, "home", self._home())
             self.id = fresh
@@ -152,7 +153,7 @@ class Journal:
         return list(self.find(after_seq=seq, limit=limit))
 
     def find(
-        self, *, limit: int | None = None, newest_first: bool = False, **filters: Unpack[Filters]
+        self, *, limit: int | None = None, newest_first: bool = False, **filters: "Unpack[Filters]"
     ) -> Iterator[Stamped]:
         """The entries that fit, in order. They are read a page at a time."""
         bounds = self._bounded(filters)
@@ -165,14 +166,18 @@ class Journal:
             rows = self._rows(
                 f"SELECT {_COLUMNS} {where} ORDER BY seq {order} LIMIT {size}", values
             )
-            for seq, journal, time, boot, uptime_s, synced, body in rows:
-                yield Stamped(seq, journal, time, boot, uptime_s, bool(synced), _decode(body))
+            with self._faults():
+                found = [
+                    Stamped(seq, journal, time, boot, uptime_s, bool(synced), _decode(body))
+                    for seq, journal, time, boot, uptime_s, synced, body in rows
+                ]
+            yield from found
             if len(rows) < size:
                 return
             bounds["before_seq" if newest_first else "after_seq"] = rows[-1][0]
             left, page = left - size, _PAGE
 
-    def count(self, **filters: Unpack[Filters]) -> int:
+    def count(self, **filters: "Unpack[Filters]") -> int:
         where, values = _where(self._bounded(filters))
         return int(self._rows(f"SELECT count(*) {where}", values)[0][0])
 
@@ -222,6 +227,21 @@ class Journal:
         with self._writing() as db:
             _remember(db, key, value)
 
+    def _open(self, *, read_only: bool) -> None:
+        self._readers: list[sqlite3.Connection] = []
+        with self._faults():
+            self._db = connect(self.path, read_only=read_only)
+        try:
+            with self._faults():
+                migrate(self._db, self.path)
+            self.last_seq: int = self._rows("SELECT coalesce(max(seq), 0) FROM entries")[0][0]
+            if not read_only and self.recall("home", str, "") != self._home():
+                self.fork()
+            self.id = self.spans()[-1].journal
+        except BaseException:
+            self.close()
+            raise
+
     def _bounded(self, filters: Filters) -> dict[str, Any]:
         """The conditions, with a span of time narrowed to the sequence numbers within it."""
         bounds: dict[str, Any] = {k: v for k, v in filters.items() if v is not None}
@@ -239,20 +259,30 @@ class Journal:
 
     def _rows(self, query: str, values: Iterable[object] = ()) -> list[Any]:
         """Readers borrow a connection, so that none waits for a commit or delays one."""
-        with named_faults(self.path):
+        pool = self._readers
+        with self._faults():
             try:
-                db = self._readers.pop()
+                db = pool.pop()
             except IndexError:
                 db = connect(self.path, read_only=True)
             try:
                 return db.execute(query, tuple(values)).fetchall()
             finally:
-                self._readers.append(db)
+                pool.append(db)
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._write_lock, named_faults(self.path), self._db as db:
+        with self._write_lock, self._faults(), self._db as db:
             yield db
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            with named_faults(self.path):
+                yield
+        except StorageError as error:
+            self.damaged |= error.code == "journal-damaged"
+            raise
 
 
 def _remember(db: sqlite3.Connection, key: str, value: object) -> None:

@@ -50,8 +50,10 @@ def pack_reading(reading: Reading) -> bytes:
     return msgspec.msgpack.encode(packed)
 
 
-def join_packed(parts: Iterable[bytes]) -> bytes:
-    return msgspec.msgpack.encode([msgspec.Raw(part) for part in parts])
+def join_packed(parts: Iterable[bytes], earlier: bytes | None = None) -> bytes:
+    """The readings as one blob, after those of an `earlier` blob."""
+    before = msgspec.msgpack.decode(earlier, type=list[msgspec.Raw]) if earlier else []
+    return msgspec.msgpack.encode([*before, *map(msgspec.Raw, parts)])
 
 
 def pack_readings(readings: Iterable[Reading]) -> bytes:

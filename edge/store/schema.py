@@ -1,10 +1,13 @@
 """The journal's SQLite file: its tables, their migrations, and what its failures mean."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
+
+import msgspec
 
 from edge.core.errors import DeviceError, InputError
 from edge.core.wording import _
@@ -54,16 +57,16 @@ def named_faults(path: Path) -> Iterator[None]:
     """Turn SQLite's failures into a `StorageError` with the remedy."""
     try:
         yield
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
         # Python 3.10 gives SQLite's message but not its code.
         said = str(error)
         code: StorageCode
-        if "full" in said:
+        if not isinstance(error, sqlite3.OperationalError | sqlite3.ProgrammingError):
+            code, text = "journal-damaged", _("The journal in {folder} is damaged.")
+        elif "full" in said:
             code, text = "disk-full", _("The disk is full. Free some space in {folder}.")
         elif "readonly" in said or "unable to open" in said:
             code, text = "read-only", _("{folder} cannot be written. Check or replace the card.")
-        elif "malformed" in said or "not a database" in said:
-            code, text = "journal-damaged", _("The journal in {folder} is damaged.")
         else:
             code, text = "disk-error", _("The disk failed at {folder}. Check or replace the card.")
         raise StorageError(code, f"{text.format(folder=path.parent)} ({said})") from error
@@ -72,6 +75,8 @@ def named_faults(path: Path) -> Iterator[None]:
 def connect(path: Path, *, read_only: bool) -> sqlite3.Connection:
     """A connection that any one thread at a time may use. Each commit survives a power cut."""
     uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+    if read_only and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
+        uri += "&immutable=1"  # otherwise SQLite needs to make a file beside it
     db = sqlite3.connect(uri, uri=True, timeout=20, check_same_thread=False)
     try:
         if not read_only:

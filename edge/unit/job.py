@@ -1,0 +1,44 @@
+"""What an operator asks a unit to measure."""
+
+import msgspec
+
+from edge.core.errors import InputError
+from edge.core.record import Purpose
+from edge.core.wording import _
+
+_MOST_KG = 100_000
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Most fields go into the record as they are; the unit names the sample if nobody did.
+
+    The id of an earlier `delivery` makes this a retest, which takes over what it leaves out.
+    `rules` names shipped rules to use instead of the installed ones. In a check, a `lot` other
+    than the present one starts a new lot.
+    """
+
+    purpose: Purpose = "delivery"
+    sample: str | None = None
+    delivery: str | None = None
+    supplier: str | None = None
+    milk: str | None = None
+    quantity_kg: float | None = None
+    temperature_c: float | None = None
+    operator: str | None = None
+    declared: dict[str, str | float] = {}
+    case: str | None = None
+    seal: str | None = None
+    product: str | None = None
+    labels: dict[str, str | float] = {}
+    group: str | None = None
+    lot: str | None = None
+    rules: str | None = None
+    microscope: bool = False
+
+    def __post_init__(self) -> None:
+        if self.quantity_kg is not None and not 0 < self.quantity_kg <= _MOST_KG:
+            raise InputError(
+                _("The quantity must be above 0 and at most {most} kg.").format(most=_MOST_KG)
+            )
+        if self.temperature_c is not None and not -5 <= self.temperature_c <= 100:
+            raise InputError(_("The milk's temperature must be between -5 and 100 °C."))
