@@ -49,6 +49,7 @@ class CameraConfig(_Section, frozen=True, kw_only=True):
     white_balance_k: Annotated[int, Meta(ge=1000, le=20_000)] | None = None
     colour_gains: tuple[Positive, Positive] | None = None
     lens_position: Annotated[float, Meta(ge=0, le=10_000)] | None = None
+    frame_rate: Annotated[int, Meta(ge=1, le=120)] = 10  # Jetson
     model: str | None = None
     timeout_s: Seconds = 10.0
 

@@ -1,9 +1,10 @@
 """What all drivers share: deadlines, a heartbeat while waiting, and reconnection."""
 
+import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from edge.core.errors import DeviceError, UnusableReading
@@ -37,6 +38,18 @@ class Deadline:
 
     def pause(self, seconds: float) -> None:
         time.sleep(min(seconds, self.slice_s()))
+
+    def receive(self, link: socket.socket, size: int) -> bytearray:
+        """Exactly `size` bytes, in however many pieces they come."""
+        received = bytearray(size)
+        room = memoryview(received)
+        while room:
+            link.settimeout(self.slice_s())
+            with suppress(TimeoutError):
+                if not (count := link.recv_into(room)):
+                    raise OSError(_("it closed the connection"))
+                room = room[count:]
+        return received
 
 
 class Device(ABC):

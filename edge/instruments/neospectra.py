@@ -3,13 +3,12 @@
 import select
 import socket
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 
 from edge.core.reading import Spectrum
 from edge.core.wording import _
 from edge.instruments import neospectra_wire as wire
 from edge.instruments.config import SpectrometerConfig
-from edge.instruments.device import Deadline, Heartbeat
+from edge.instruments.device import Heartbeat
 from edge.instruments.neospectra_wire import Operation
 from edge.instruments.spectrometer import Spectrometer, check_white
 
@@ -104,17 +103,7 @@ class NeoSpectra(Spectrometer):
             seconds = config.timeout_s or _QUERY_S
         deadline = self._deadline(seconds)
         self._sockets[0].sendall(wire.request(operation, config.scan_time_ms, config.points))
-        (length,) = wire.LENGTH.unpack(self._receive(wire.LENGTH.size, deadline))
+        (length,) = wire.LENGTH.unpack(deadline.receive(self._sockets[1], wire.LENGTH.size))
         if not 0 < length <= wire.SPECTRUM.itemsize:
             raise OSError(_("a reply claims {length} bytes").format(length=length))
-        return self._receive(length, deadline)
-
-    def _receive(self, size: int, deadline: Deadline) -> bytes:
-        replies, received = self._sockets[1], bytearray()
-        while len(received) < size:
-            replies.settimeout(deadline.slice_s())
-            with suppress(TimeoutError):
-                if not (piece := replies.recv(size - len(received))):
-                    raise OSError(_("it closed the connection"))
-                received += piece
-        return bytes(received)
+        return bytes(deadline.receive(self._sockets[1], length))

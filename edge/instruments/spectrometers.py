@@ -1,11 +1,13 @@
 """From an instrument URL to its driver."""
 
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from edge.core.errors import InputError
 from edge.instruments.config import SpectrometerConfig
 from edge.instruments.device import Heartbeat, no_heartbeat
 from edge.instruments.neospectra import DEFAULT_PORT, NeoSpectra
+from edge.instruments.nirscan import Nirscan
 from edge.instruments.spectrometer import Spectrometer
 
 
@@ -17,6 +19,12 @@ def open_spectrometer(
     match scheme.lower():
         case "neospectra" if place:
             return NeoSpectra(*_address(config.url), config, heartbeat, simulated=simulated)
+        case "nirscan" if place:
+            return Nirscan(place, config, heartbeat, simulated=simulated)
+        case "folder" if place:
+            from edge.instruments.folder import WatchedFolder
+
+            return WatchedFolder(Path(place), config, heartbeat, simulated=simulated)
     raise InputError(
         f"{config.url} is not an instrument URL; "
         "write neospectra://HOST[:PORT], nirscan://DEVICE or folder://PATH"
