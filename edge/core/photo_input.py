@@ -4,9 +4,14 @@ from typing import Literal
 
 import msgspec
 
+Patch = tuple[float, float, float, float]
+
 
 class PhotoInput(msgspec.Struct, tag="photo", tag_field="kind", frozen=True):
-    """The graph takes the milk's statistics, or its pixels as a square of `side_px`."""
+    """The graph takes float32 statistics of the milk: its appearance, or the paper's 125.
 
-    view: Literal["features", "pixels"]
-    side_px: int = 250
+    `patch` is where a gray reference card lies: left, top, width and height as shares of the frame.
+    """
+
+    features: Literal["appearance", "paper"] = "appearance"
+    patch: Patch | None = None
