@@ -16,6 +16,8 @@ _COMMANDS = {
     "run": Lazy("edge.cli.run:run", "Run a unit."),
     "install": Lazy("edge.cli.install:install", "Put a bundle or rules on this unit."),
     "doctor": Lazy("edge.cli.doctor:doctor", "Check a unit and say how to mend it."),
+    "bench": Lazy("edge.cli.bench:bench", "Time this unit's assays."),
+    "pair": Lazy("edge.cli.pair:pair", "Get a code that lets a phone use the panel."),
     "verify": Lazy("edge.cli.verify:verify", "Verify an inspection's evidence file."),
     "train": Lazy("quantize.cli.train:train", "Make a bundle from labelled readings.", "quantize"),
     "validate": Lazy(

@@ -153,6 +153,9 @@ class Assay:
         if not isinstance(spec, SpectrumInput):
             raise UnusableReading(self.lacks_reading())
         self._check_source(source)
+        if quantity := source.settings.get("quantity"):
+            text = _("The scan holds {quantity}. Export it as {signal}.")
+            raise UnusableReading(text.format(quantity=quantity, signal=spec.signal))
         resample = source.instrument is not None and self.manifest.instrument is not None
         key = source.wavelength_nm.tobytes(), resample
         last = self._last_axis
@@ -213,7 +216,7 @@ class Assay:
         if self.kind is Spectrum:
             return _(
                 "The scan does not look like milk to bundle {bundle}. Check that the dish is full "
-                "and the white reference fresh, and that the signal and instrument are the bundle's."
+                "and the white reference fresh, and that signal and instrument are the bundle's."
             ).format(bundle=self.manifest.name)
         return _(
             "The picture does not look like milk to bundle {bundle}. Check the sample, its "

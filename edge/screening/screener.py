@@ -1,6 +1,6 @@
 """From the outcomes of a sample's assays to its verdict."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from edge.core.finding import Cause, Finding, Screening, Verdict
 from edge.core.reading import Sample

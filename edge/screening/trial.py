@@ -65,7 +65,7 @@ class Trial:
         return self._judge(self._outcomes())
 
     def settled(self, kind: type[Reading], planned: int) -> bool:
-        """Whether the rest of `planned` readings of a kind could not plausibly change the verdict."""
+        """Whether taking all `planned` readings of a kind would leave the verdict as it is."""
         taken = self.count(kind)
         if taken < 2 or taken >= planned:
             return taken >= planned
