@@ -37,10 +37,10 @@ class GraphBuilder:
         """`rows @ weights + offset`, with weights of (inputs, outputs)."""
         return self.op("Gemm", rows, weights, *([] if offset is None else [offset]))
 
-    def snv(self, rows: str, channels: int | None = None) -> str:
-        """Each row to mean 0 and population SD 1. `channels` defaults to the input's."""
-        scale = np.ones(channels or self._row_shape[-1])
-        return self.op("LayerNormalization", rows, scale, epsilon=1e-20)
+    def snv(self, rows: str, less: NDArray[Any] | None = None) -> str:
+        """Each row to mean 0 and population SD 1, then `less` a value for each channel."""
+        shift = np.zeros(self._row_shape[-1]) if less is None else -less
+        return self.op("LayerNormalization", rows, np.ones(len(shift)), shift, epsilon=1e-20)
 
     def concat(self, *blocks: str) -> str:
         return blocks[0] if len(blocks) == 1 else self.op("Concat", *blocks, axis=1)
