@@ -17,6 +17,8 @@ _COMMANDS = {
     "install": Lazy("edge.cli.install:install", "Put a bundle or rules on this unit."),
     "doctor": Lazy("edge.cli.doctor:doctor", "Check a unit and say how to mend it."),
     "bench": Lazy("edge.cli.bench:bench", "Time this unit's assays."),
+    "backup": Lazy("edge.cli.backup:backup", "Save a unit's data in one file."),
+    "restore": Lazy("edge.cli.backup:restore", "Put a backup on a new card."),
     "pair": Lazy("edge.cli.pair:pair", "Get a code that lets a phone use the panel."),
     "verify": Lazy("edge.cli.verify:verify", "Verify an inspection's evidence file."),
     "train": Lazy("quantize.cli.train:train", "Make a bundle from labelled readings.", "quantize"),

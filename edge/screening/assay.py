@@ -147,8 +147,11 @@ class Assay:
             bundle=self.manifest.name, kind=kind[self.kind]
         )
 
-    def _scan_rows(self, source: Spectrum | Spectra, values: Floats) -> list[Row | str]:
-        """For each scan, the graph's output or why it is unusable."""
+    def graph_input(self, source: Spectrum | Spectra, values: Floats) -> Floats:
+        """(scans, channels) from `source`, on the bundle's axis and in its signal.
+
+        Raises `UnusableReading` if the bundle is not for that instrument, axis or signal.
+        """
         spec = self.manifest.input
         if not isinstance(spec, SpectrumInput):
             raise UnusableReading(self.lacks_reading())
@@ -162,7 +165,11 @@ class Assay:
         if last is None or last[0] != key:
             axis = np.array(spec.wavelength_nm)
             self._last_axis = last = key, onto_axis(source.wavelength_nm, axis, resample=resample)
-        scans = convert(last[1](values), source.signal, spec.signal).astype(np.float32, order="C")
+        return convert(last[1](values), source.signal, spec.signal).astype(np.float32, order="C")
+
+    def _scan_rows(self, source: Spectrum | Spectra, values: Floats) -> list[Row | str]:
+        """For each scan, the graph's output or why it is unusable."""
+        scans = self.graph_input(source, values)
         lows, highs = np.minimum.reduce(scans, 1).tolist(), np.maximum.reduce(scans, 1).tolist()
         return [
             (self._far_off(row) or row) if 0 < high - low < math.inf else _malformed(low, high)
