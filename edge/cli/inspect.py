@@ -49,7 +49,7 @@ def _objects(scans: Scans) -> Iterator[bytes]:
 def _summary(path: Path, scans: Scans) -> Iterator[str]:
     axis, samples = scans.wavelength_nm, list(dict.fromkeys(scans.samples))
     usable = np.isfinite(scans.values).all(axis=1)
-    unusable = [scans.samples[index] for index in np.flatnonzero(~usable)]
+    unusable = [sample for sample, ok in zip(scans.samples, usable, strict=True) if not ok]
     sound = scans.values[usable]
     facts = {
         "scans": len(scans.samples),

@@ -11,11 +11,11 @@ from edge.core.reading import Floats
 from edge.files.grid import Grid
 
 _EMPTY = {"", "-", "--", "–", "—", "nan", "na", "n/a", "n.a.", "#n/a", "null", "none"}
-_TIDY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "'": " ", "’": " "})
-_PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([., ])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
-_EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_DECIMAL = re.compile(r"[-+]?[0-9., ]*([.,])[0-9]+([eE][-+]?[0-9]+)?")
+_TIDY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "'": " ", "’": " ", "．": "."})
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL = re.compile(r"[-+]?[\d., ]*([.,])\d+([eE][-+]?\d+)?")
 
 
 def is_empty(cell: str) -> bool:
@@ -63,23 +63,24 @@ def parse_block(grid: Grid, columns: Sequence[int], width: int) -> Floats:
     A cell that is missing or no number is NaN, as is all of a row that has too many cells.
     """
     count, first, after = len(columns), columns[0], width - 1 - columns[-1]
+    if first + count + after != width:
+        rows = [_cell_by_cell(grid.cells(row), columns, width) for row in grid.rows]
+        return np.array(rows)
     values = np.empty((len(grid.rows), count))
     # Row by row, msgspec's JSON parser is faster than numpy.loadtxt, and one bad row costs little.
     decode = msgspec.json.Decoder(list[float]).decode
-    pack = struct.Struct(f"{count}d").pack_into
+    pack, buffer = struct.Struct(f"{count}d").pack_into, values.data
     delimiter = grid.delimiter
     for index, row in enumerate(grid.rows):
         if isinstance(row, str):
-            run = row.rstrip(delimiter) if not after else row.rsplit(delimiter, after)[0]
+            run = row.rsplit(delimiter, after)[0] if after else row.rstrip(delimiter)
             run = run.split(delimiter, first)[-1]
         else:
-            run = delimiter.join(row[first:] if not after else row[first:-after])
+            run = delimiter.join(row[first : first + count]) if len(row) == width else ""
         if delimiter != ",":
             run = run.replace(",", ".").replace(delimiter, ",")
         try:
-            if not isinstance(row, str) and len(row) != width:
-                raise struct.error
-            pack(values.data, index * 8 * count, *decode(f"[{run}]"))
+            pack(buffer, index * 8 * count, *decode(f"[{run}]"))
         except (msgspec.DecodeError, struct.error):
             values[index] = _cell_by_cell(grid.cells(row), columns, width)
     return values

@@ -53,7 +53,7 @@ def _parse(cell: str, day_first: bool) -> datetime:
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         one, other = (
-            parser.parse(cell, default, dayfirst=day_first)
+            parser.parse(cell, default=default, dayfirst=day_first)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
     if one != other:

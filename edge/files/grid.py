@@ -45,8 +45,6 @@ def read_grid(content: bytes, name: str) -> Grid:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old or locked Excel file; save it as .xlsx or CSV")
     text = decode(content, name)
-    if "\0" in text:
-        raise InputError(f"{name} is neither a table nor a spectrum in a known format")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n", 2 * MAX_ROWS)
@@ -93,7 +91,7 @@ def _records(lines: Sequence[str], delimiter: str, name: str) -> Iterator[tuple[
 def _grid(numbered: Iterator[tuple[int, Row]], delimiter: str, name: str) -> Grid:
     rows: list[Row] = []
     numbers: list[int] = []
-    blank = f"{delimiter} \t\xa0\x1a"
+    blank = f"{delimiter} \t\xa0\x1a\0`"
     widest = 0
     for number, row in numbered:
         if not (row.lstrip(blank) if isinstance(row, str) else "".join(row).strip()):

@@ -1,9 +1,9 @@
 """Where a table keeps its spectra: one a row, or one a column."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
-from pathlib import Path
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from edge.files.units import Stored, axis_unit, quantity
 
 MIN_CHANNELS = 4
 _CHANNEL = re.compile(
-    r"(?:x|w|wl|nm)?[ _]?(\d[\d., \xa0]*?(?:e\+?\d+)?)[ _]?[(\[]?(nm|[uµμ]m|cm\W{0,2}[1¹]|1/cm)?[)\]]?",
+    r"(?P<prefix>[xwart]|wl|nm|nir|abs|)[ _.]??(?P<number>\d[\d., \xa0]*?(e\+?\d+)?)"
+    r"[ _]?[(\[]?(nm|[uµμ]m|cm\W{0,2}[1¹]|1/cm)?[)\]]?",
     re.IGNORECASE,
 )
-_AXIS_WORD = re.compile(r"wave ?(l|n)|wellen|lambda|λ|^x$|x_axis", re.IGNORECASE)
+_AXIS_WORD = re.compile(r"wave ?(l|n)|wellen|lambda|λ|^x$|x.axis", re.IGNORECASE)
 _SIGNAL_WORDS = re.compile(
-    r"absorb\w*|abs|reflect\w*|transmi\w*|kubelka|munk|log\w*|y_axis|unitless|percent"
+    r"absorb\w*|abs|reflect\w*|transmi\w*|kubelka|munk|log\w*|y.axis|unitless|percent"
     r"|\b(or|au|a|u|r|t|y|1)\b|\W",
     re.IGNORECASE,
 )
@@ -66,7 +67,9 @@ def sample_column(table: Table) -> list[str] | None:
 
 def _channels(cells: Sequence[str], table: Table) -> dict[int, float]:
     """The cells that are positions on an axis, such as `960`, `960,5 nm` or `X960`, by place."""
-    found = {n: match[1] for n, cell in enumerate(cells) if (match := _CHANNEL.fullmatch(cell))}
+    matches = {n: match for n, cell in enumerate(cells) if (match := _CHANNEL.fullmatch(cell))}
+    usual = Counter(match["prefix"] for match in matches.values()).most_common(1)
+    found = {n: match["number"] for n, match in matches.items() if match["prefix"] == usual[0][0]}
     texts = list(found.values())
     mark = decimal_mark(texts) or table.decimal_mark(texts)
     channels = {}
@@ -82,16 +85,19 @@ def _axis_column(table: Table) -> int | None:
     """The place of the column of wavelengths, if the spectra run down the table."""
     across = list(_channels(table.header, table).values())
     top = table.take(range(min(table.count, SAMPLED_ROWS)))
-    for place, name in enumerate(table.header[:2]):
+    for place, name in enumerate(table.header):
+        is_named = _AXIS_WORD.search(name) or (axis_unit(name) and not _CHANNEL.fullmatch(name))
+        if place and not is_named:
+            continue
         cells = top.text_at(place)
         down = list(_channels(cells, top).values())
         if len(down) < max(MIN_CHANNELS, len(cells) / 2) or not _is_monotonic(down):
             continue
         if len(across) >= MIN_CHANNELS and _is_axis(across) and not _is_axis(down):
             continue
-        if _AXIS_WORD.search(name) or (axis_unit(name) and not _CHANNEL.fullmatch(name)):
+        if is_named:
             return place
-        if place or min(down) < 180 or len(down) < 2 * MIN_CHANNELS:
+        if min(down) < 180 or len(down) < 2 * MIN_CHANNELS:
             continue
         is_corner = fold(name) in ("", *map(fold, SAMPLE_NAMES))
         if _CHANNEL.fullmatch(name) and not (len(across) >= MIN_CHANNELS and _is_axis(across)):
@@ -119,22 +125,22 @@ def _is_axis(values: Sequence[float]) -> bool:
 def _transposed(table: Table, axis: int) -> tuple[Table, str]:
     """The table with a spectrum a row, and the signal's label if a column bears it."""
     refuse_past(table.source, table.count, MAX_COLUMNS, "channels")
-    rows = [table.grid.cells(row)[axis:] for row in table.grid.rows]
-    names, stem, label = list(table.header[axis + 1 :]), Path(table.source).stem, ""
-    if _CHANNEL.fullmatch(table.header[axis]):
-        rows.insert(0, list(table.header[axis:]))
-        names = [stem] if len(names) == 1 else [""] * len(names)
-    chosen = list(range(len(names)))
+    rows = [table.grid.cells(row) for row in table.grid.rows]
+    names, label = list(table.header), ""
+    if _CHANNEL.fullmatch(names[axis]):
+        rows.insert(0, names)
+        names = [""] * len(names)
+    # Left of the wavelengths, a column without a name only counts the rows.
+    chosen = [n for n, name in enumerate(names) if n > axis or (n < axis and name)]
     # An instrument's export has one column named for the signal, beside the detector's counts.
     signals = [n for n in chosen if quantity(names[n]) and not _SIGNAL_WORDS.sub("", names[n])]
     if signals:
         label = names[signals[0]]
         chosen = [n for n in signals if names[n] == label]
-        names = [stem if len(chosen) == 1 else ""] * len(names)
-    header, *columns = map(list, zip_longest(*rows, fillvalue=""))
-    columns += [[""] * len(header)] * (len(names) - len(columns))
-    grid = Grid([[names[n], *columns[n]] for n in chosen], [axis + n + 2 for n in chosen], "\t")
-    return Table(table.source, ["sample", *header], grid), label
+        names = [""] * len(names)
+    columns = list(zip_longest(names, *rows, fillvalue=""))
+    grid = Grid([list(columns[n]) for n in chosen], [n + 1 for n in chosen], "\t")
+    return Table(table.source, ["sample", *columns[axis][1:]], grid), label
 
 
 def _stated_signal(table: Table) -> str:

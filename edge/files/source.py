@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from edge.core.errors import InputError
 
@@ -32,12 +32,7 @@ def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 def decode(content: bytes, name: str) -> str:
     """Text from UTF-8, UTF-16 or Windows-1252, without a byte-order mark."""
-    text = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=10,
-        preemptive_behaviour=False,
-    ).best()
-    if text is None:
-        raise InputError(f"{name} is not text; save it as CSV in UTF-8")
-    return str(text)
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text[:20]:
+        raise InputError(f"{name} is neither text nor in a format that can be read")
+    return text

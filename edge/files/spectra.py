@@ -62,7 +62,7 @@ def spectra_in(table: Table, signal: Signal | None = None) -> Scans:
     notes = {fold(row[0]): row[1] for row in table.above if len(row) > 1}
     if "scan_config_name:" in notes:
         return replace(scans, instrument="nirscan", serial=notes.get("serial_number:"))
-    if table.header[0].lower().startswith("x_axis:"):
+    if any(fold(name).startswith("x_axis:") for name in table.header[:2]):
         return replace(scans, instrument="neospectra")
     return scans
 

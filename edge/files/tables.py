@@ -21,6 +21,8 @@ from edge.files.source import MAX_FILE_BYTES, read_bytes, refuse_past
 T = TypeVar("T")
 
 SAMPLE_NAMES = ("sample", "sample id", "sampleid", "sample name", "sample no", "id")
+_UNIT = re.compile(r"(?i)|-|units?|\[.*\]|\(.*\)|%.*|°?c|[km]?[gl](/.+)?|[nµu]m|cm-1|a\.?u\.?")
+_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?|# .*")
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -170,6 +172,10 @@ def read_table(path: Path, content: bytes | None = None, *, expect: Collection[s
         for row, number in zip(grid.rows[start + 1 :], grid.row_numbers[start + 1 :], strict=True)
         if row != grid.rows[start]  # Files joined end to end repeat their header.
     ]
+    if body and all(map(_UNIT.fullmatch, grid.cells(body[0][0]))):
+        del body[0]
+    while len(body) > 1 and _SUMMARY.fullmatch(grid.cells(body[-1][0])[0]):
+        body.pop()
     rows = Grid([row for row, _ in body], [number for _, number in body], grid.delimiter)
     table = Table(path.name, header, rows, above=top[:start])
     _refuse_shifted_cells(table)

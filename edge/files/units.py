@@ -51,7 +51,7 @@ def settle_signal(label: str, given: Signal | None, name: str) -> Signal | None:
     stated = quantity(label)
     signals: dict[str | None, list[Signal | None]] = {
         "absorbance": ["absorbance"],
-        "reflectance": ["reflectance", *(["transmittance"] if "transmi" in label.lower() else [])],
+        "reflectance": ["reflectance", "transmittance" if "transmi" in label.lower() else None],
         "transmittance": ["transmittance"],
         "Kubelka-Munk": [None, "absorbance"],
         None: [given],
