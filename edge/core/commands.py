@@ -1,5 +1,6 @@
 """What a fleet's manager may order a unit to do. Only a signed order is carried out."""
 
+import hashlib
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,6 +9,7 @@ from edge.core.bundle import MAX_BYTES
 
 Sha256 = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}(?!\n)$")]
 PublicKey = Sha256
+Size = Annotated[int, msgspec.Meta(ge=0, le=MAX_BYTES)]
 
 
 class _Action(msgspec.Struct, tag_field="action", frozen=True, forbid_unknown_fields=True):
@@ -20,7 +22,7 @@ class Install(_Action, tag="install", frozen=True):
     what: Literal["bundle", "rules"]
     name: str
     sha256: Sha256
-    size: Annotated[int, msgspec.Meta(gt=0, le=MAX_BYTES)]
+    size: Size
     milk: str | None = None
 
 
@@ -75,7 +77,15 @@ class Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SignedCommand(msgspec.Struct, frozen=True):
-    """`command` is a Command as JSON text, and `signature` the Ed25519 signature of that text."""
+    """`command` is a Command as JSON text, and `signature` the Ed25519 signature of that text.
+
+    The hub sets `again` when it asks after a command that it has sent before.
+    """
 
     command: str
     signature: bytes = b""
+    again: bool = False
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.signature + self.command.encode()).hexdigest()

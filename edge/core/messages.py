@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from edge.core.commands import Sha256, SignedCommand, Size
+from edge.core.health import Health
 from edge.core.record import Stamped
 
 ROOT = "lactoscreen/v1"
@@ -12,6 +14,9 @@ PIECE_BYTES = 48 * 1024  # of a file, in one message
 
 UNIT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?!\n)$"
 UnitName = Annotated[str, msgspec.Meta(pattern=UNIT_NAME)]
+JournalId = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,64}(?!\n)$")]
+Seq = Annotated[int, msgspec.Meta(ge=1, lt=2**53)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
 
 def topic(unit: str, leaf: str) -> str:
@@ -32,4 +37,99 @@ class Status(msgspec.Struct, frozen=True):
 
     state: Literal["online", "stopped", "lost"]
     boot: str
-    connection: int
+    connection: Count
+
+
+class Span(msgspec.Struct, frozen=True):
+    """The entries that were written under one journal id. A restored card takes a new id."""
+
+    journal: JournalId
+    first: Seq
+    last: Count
+
+
+class Heartbeat(Health, kw_only=True):
+    """Retained, on `health`. Every hub answers it with a receipt.
+
+    The broker has acknowledged entries up to `sent`, and `backlog` are still to go. `readings`
+    lists the records whose raw readings went out and await the hub's confirmation.
+    """
+
+    time: float
+    every_s: float
+    journal: JournalId
+    spans: list[Span]
+    sent: Count
+    confirmed: Count
+    backlog: Count
+    backlog_age_s: float
+    readings: list[Seq] = []
+    uplink_fault: str | None = None
+    fleet_key: str | None = None
+    certificate_expires: float | None = None
+
+
+class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The hub has stored every entry up to `confirmed`, and lacks the ranges in `missing`.
+
+    `highest` is the last seq that it holds of `journal`, and `clashed` says that it was sent two
+    entries under one key. `readings` are stored whole; of `partial` ones it has so many bytes.
+    """
+
+    journal: str
+    time: float
+    confirmed: Count
+    highest: Count
+    missing: list[tuple[Seq, Seq]] = []
+    clashed: bool = False
+    readings: list[Seq] = []
+    partial: dict[Seq, Count] = {}
+
+
+class Piece(msgspec.Struct, frozen=True):
+    """Part of the file that has this SHA-256, from byte `offset` on."""
+
+    sha256: Sha256
+    offset: Size
+    data: bytes
+
+
+class ReadingPiece(Piece, frozen=True):
+    """Part of one record's raw readings, which are `size` bytes in all."""
+
+    journal: JournalId
+    seq: Seq
+    size: Size
+
+
+class Fetch(msgspec.Struct, frozen=True):
+    """A unit asks for the next piece of a file that it was told to install."""
+
+    sha256: Sha256
+    offset: Size
+
+
+State = Literal["fetching", "running", "done", "refused", "failed"]
+
+
+class Report(msgspec.Struct, frozen=True):
+    """How a command stands. `digest` tells a command from a forgery that borrows its id."""
+
+    command: str
+    digest: str
+    state: State
+    reason: str = ""
+
+
+UP: dict[str, type[msgspec.Struct]] = {
+    "status": Status,
+    "health": Heartbeat,
+    "reading": ReadingPiece,
+    "fetch": Fetch,
+    "report": Report,
+}
+DOWN: dict[str, type[msgspec.Struct]] = {
+    "to/receipt": Receipt,
+    "to/command": SignedCommand,
+    "to/piece": Piece,
+}
