@@ -1,0 +1,176 @@
+import functools
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.core.errors import InputError
+from edge.core.manifest import Classes, Quantity
+from edge.core.reading import Sample, Spectrum
+from edge.files.settings import parse_toml
+from edge.screening.assay import Outcome
+from edge.screening.pooling import interval
+from edge.screening.rules import Rules
+from edge.screening.screener import Screener
+from edge.screening.trial import Trial
+from edge.store.rules import load_rules, shipped_rules
+from tests.support.toy import toy_assay, toy_scan
+
+FAT = Quantity("fat_pct", 0.1, repeat_sd=0.04)
+SOLIDS = FAT, Quantity("protein_pct", 0.1), Quantity("lactose_pct", 0.1)
+SPUN = 'forbidden.centrifuged.classes = ["yes"]'
+SEVERITY = {"accept": 0, "hold": 1, "reject": 2}
+
+
+def rules_of(text):
+    return parse_toml(f'name = "t"\nversion = "1"\n{text}'.encode(), Path("t.toml"), Rules)
+
+
+@functools.cache
+def composition(rules):
+    return Screener([toy_assay(*SOLIDS)], rules and load_rules(rules))
+
+
+def screen(rules, *columns, distance=0.5, **sample):
+    return composition(rules).screen(Sample("s", [toy_scan(*columns, distance=distance)], **sample))
+
+
+@pytest.mark.parametrize(
+    ("rules", "scan", "verdict", "action", "words"),
+    [
+        (None, (4.0, 3.4, 4.7), "measured", None, ""),
+        ("india-cow", (4.0, 3.4, 4.7), "pass", "accept", "not detected above"),
+        ("india-cow", (3.15, 3.4, 4.7), "borderline", "accept", "at least 3.20 %"),
+        ("india-cow", (3.0, 3.4, 4.7), "fail", "reject", "below standard"),
+        ("india-skimmed", (0.7, 3.6, 4.9), "fail", "reject", "not as labelled"),
+        ("eu-raw", (3.0, 2.6, 3.6), "fail", "reject", "Suspected adulteration: added water"),
+        ("eu-raw", (1.2, 3.5, 4.8), "fail", "reject", "Suspected adulteration: fat removed"),
+        ("eu-whole", (3.45, 3.4, 4.7), "pass", "accept", "Consistent"),
+        ("eu-whole", (3.35, 3.4, 4.7), "fail", "reject", "not as labelled"),
+        ("eu-semi-skimmed", (1.95, 3.4, 4.7), "fail", "reject", "not as labelled"),
+        ("eu-drinking", (3.6, 3.4, 4.7), "invalid", "measure again", "declares none"),
+        ("lactose-free", (3.6, 3.4, 4.7), "invalid", "measure again", "regular milk"),
+    ],
+)
+def test_each_verdict_has_its_action_and_reason(rules, scan, verdict, action, words):
+    result = screen(rules, *scan)
+
+    assert (result.verdict, result.action) == (verdict, action)
+    assert words in " ".join(result.reasons)
+    assert bool(result.findings) == (verdict != "invalid")
+
+
+@pytest.mark.parametrize(
+    ("declared", "verdict"),
+    [
+        ({"fat_pct": 2.5}, "pass"),
+        ({"fat_pct": 2.8}, "fail"),
+        ({"fat_class": "Semi Skimmed"}, "fail"),
+        ({"fat_class": "creamy"}, "invalid"),
+    ],
+)
+def test_milk_between_the_classes_is_lawful_if_labelled_with_its_fat(declared, verdict):
+    assert screen("eu-drinking", 2.4, 3.4, 4.7, declared=declared).verdict == verdict
+
+
+@pytest.mark.parametrize("rules", [None, "india-cow"])
+def test_unfamiliar_milk_is_referred_not_accused(rules):
+    result = screen(rules, 1.0, 2.0, 3.0, distance=3)
+    assert (result.verdict, result.causes) == ("refer", ("unfamiliar",))
+
+
+def test_a_bundle_for_other_milk_or_temperature_gives_invalid():
+    screener = Screener([toy_assay(FAT, milk="cow", temperature_c=(15, 25))])
+    sample = Sample("s", [toy_scan(4)], milk="Cow", temperature_c=20)
+
+    assert screener.screen(sample).verdict == "measured"
+    assert "buffalo" in screener.screen(replace(sample, milk="buffalo")).reasons[0]
+    assert "°C" in screener.screen(replace(sample, temperature_c=4)).reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "false_accusation", "logit", "verdict"),
+    [
+        ("measured", 0.005, 5, "fail"),
+        ("measured", 0.03, 5, "refer"),
+        ("simulated", 0.0, 5, "refer"),
+        ("measured", 0.005, 1, "borderline"),
+        ("measured", 0.005, -3, "pass"),
+    ],
+)
+def test_a_class_fails_milk_only_when_proven_on_measured_data(
+    data, false_accusation, logit, verdict
+):
+    target = Classes("centrifuged", ("no", "yes"), false_accusation={"yes": false_accusation})
+    screener = Screener([toy_assay(target, data=data)], rules_of(SPUN))
+
+    assert screener.screen(Sample("s", [toy_scan(0, logit, simulated=True)])).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "unfamiliar", "verdict"),
+    [
+        (4.0, 4.1, None, "pass"),
+        (4.0, 2.0, None, "refer"),
+        (1.0, 2.0, None, "fail"),
+        (2.0, 4.0, "odd", "fail"),
+        (4.0, 2.0, "odd", "refer"),
+    ],
+)
+def test_two_assays_of_one_quantity(first, second, unfamiliar, verdict):
+    one, other = toy_assay(FAT), toy_assay(FAT, name="other")
+    outcomes = {
+        one: Outcome({"fat_pct": interval(first, 0.1)}),
+        other: Outcome({"fat_pct": interval(second, 0.2)}, unfamiliar=unfamiliar),
+    }
+    screener = Screener([one, other], rules_of("limits.fat_pct.min = 3"))
+
+    assert screener.judge(Sample("s", []), outcomes, simulated=False).verdict == verdict
+
+
+@given(
+    rules=st.sampled_from(["eu-raw", "eu-whole", "india-cow", "india-buffalo", "demo"]),
+    milk=st.tuples(st.floats(2, 8), st.floats(2.5, 4.8), st.floats(4, 5.2)),
+    water=st.tuples(st.floats(0, 0.6), st.floats(0, 0.3)),
+    skimming=st.tuples(st.floats(0, 0.95), st.floats(0, 0.95)),
+)
+def test_more_fraud_never_leads_to_a_milder_action(rules, milk, water, skimming):
+    def severity(water, skimming):
+        fat, protein, lactose = (solid * (1 - water) for solid in milk)
+        return SEVERITY[screen(rules, fat * (1 - skimming), protein, lactose).action]
+
+    assert severity(sum(water), skimming[0]) >= severity(water[0], skimming[0])
+    assert severity(water[0], max(skimming)) >= severity(water[0], min(skimming))
+
+
+def test_scanning_stops_early_only_away_from_the_limit():
+    def settled(*fats):
+        trial = Trial(composition("india-toned"), Sample("s", [toy_scan(f, 3.5, 5) for f in fats]))
+        return trial.settled(Spectrum, 20)
+
+    assert settled(4.0, 4.02) and settled(2.0, 2.02)
+    assert not settled(4.0)
+    assert not settled(3.1, 3.08)
+
+
+def test_shipped_rules_are_named_for_their_file_and_cite_a_source():
+    for name in shipped_rules():
+        rules = load_rules(name)
+        assert rules.name == name and rules.source
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("limits.fat_pct.minimum = 3", "minimum"),
+        ("limits.fat_pct = { min = 4, max = 3 }", "no greater"),
+        ("limits.fat_pct.min = nan", "no greater"),
+        ("", "check nothing"),
+        (f'{SPUN}\nactions.invalid = "accept"', "cannot be accepted"),
+    ],
+)
+def test_faulty_rules_are_refused(text, why):
+    with pytest.raises(InputError, match=why):
+        rules_of(text)
