@@ -18,7 +18,7 @@ class Emulator(ABC):
     def __init__(self) -> None:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._fault: Fault | None = None
+        self.pending: Fault | None = None
 
     def inject(self, fault: Fault) -> None:
         """Spoil the next reading. The device is well again afterwards.
@@ -26,7 +26,7 @@ class Emulator(ABC):
         split: it comes in small pieces. stray: noise comes before it. silence: it never comes.
         hang: it stops halfway. unplug: the link goes away halfway.
         """
-        self._fault = fault
+        self.pending = fault
 
     def __enter__(self: E) -> E:
         self._thread.start()
@@ -48,7 +48,7 @@ class Emulator(ABC):
     def _send_reading(
         self, data: bytes, write: Callable[[bytes], object], unplug: Callable[[], None]
     ) -> None:
-        fault, self._fault = self._fault, None
+        fault, self.pending = self.pending, None
         match fault:
             case "split":
                 step = 1 + len(data) // 40

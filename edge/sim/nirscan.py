@@ -48,11 +48,13 @@ class NirscanEmulator(SerialEmulator):
         self._errors = (0, 0)
 
     def _serve(self) -> None:
+        received = b""
         while not self._stopped.is_set():
-            request = self._read()
-            while request and len(request) < _size(request) and (more := self._read(_GAP_S)):
-                request += more
-            if request:
+            received = received or self._read()
+            while received and len(received) < _size(received) and (more := self._read(_GAP_S)):
+                received += more
+            if request := received[: _size(received)]:
+                received = received[len(request) :]
                 self._answer(request)
 
     def _answer(self, request: bytes) -> None:
