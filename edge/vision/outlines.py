@@ -160,37 +160,48 @@ def _judge(
 def _choose(found: _Candidates, shape: tuple[int, ...]) -> Indices:
     """Keep those that resemble the picture's surest objects in polarity, support and contrast."""
     outlines, support, contrast = found
-    radii = np.abs(outlines - outlines.mean(axis=1, keepdims=True)).mean(axis=1)
+    centres = outlines.mean(axis=1)
+    radii = np.abs(outlines - centres[:, None]).mean(axis=1)
     # Of two outlines of one object, the outer one is its edge.
     size = np.minimum(radii, 30)
     rank = support + 0.1 * np.log(size)
     worth = (support - _LEAST_SUPPORT) * size**1.5 * np.sqrt(np.abs(contrast))
-    light, dark = (_pack(outlines, rank, side, shape) for side in (contrast > 0, contrast < 0))
+    (light, owners), (dark, _) = (_pack(outlines, rank, s * contrast > 0, shape) for s in (1, -1))
+    # A dark ring about a light core is a lens. Its core stays whole where neighbours' rings merge.
+    core = np.append(0, radii[light])[owners.take(_places(centres[dark], shape))]
+    dark = dark[(core < 0.4 * radii[dark]) | (core > radii[dark])]
     usual = max(light, dark, key=lambda kept: float(worth[kept].sum()))
     sure = usual[support[usual] > 0.75 * support[usual].max()]
     doubt = 0.3 * (contrast * contrast[sure[0]] < 0)
     alike = support - doubt > 0.68 * np.median(support[sure])
     alike &= np.abs(contrast) > 0.3 * np.median(np.abs(contrast[sure]))
-    return _pack(outlines, rank - doubt, alike, shape)
+    return _pack(outlines, rank - doubt, alike, shape)[0]
 
 
 def _pack(
     outlines: Points, rank: Floats, among: NDArray[np.bool_], shape: tuple[int, ...]
-) -> Indices:
-    """From the best down, keep each outline that is not covered by those already kept."""
+) -> tuple[Indices, NDArray[np.int32]]:
+    """From the best down, keep each outline that is not covered by those already kept.
+
+    Also returns a picture of them, numbered from 1.
+    """
     order = np.flatnonzero(among)[np.argsort(-rank[among])]
     ring, centres = outlines[order], outlines[order].mean(axis=1, keepdims=True)
     probes = centres + (ring - centres) * np.resize([0.3, 0.6, 0.8, 0.9], _RAYS)
-    places = np.ravel_multi_index(np.rint([probes.imag, probes.real]).astype(int), shape, "clip")
     corners = np.rint(np.dstack([ring.real, ring.imag])).astype(np.int32)
     taken, kept = np.zeros(shape, np.int32), []
-    for index, place, polygon in zip(order, places, corners, strict=True):
+    for index, place, polygon in zip(order, _places(probes, shape), corners, strict=True):
         under = taken.take(place)
         # A ring of small objects can pass for the edge of one large one.
         if np.count_nonzero(under) < 0.3 * _RAYS and len(set(under.tolist())) <= 3:
             kept.append(index)
             cv2.fillConvexPoly(taken, polygon, (len(kept),))
-    return np.array(kept, np.intp)
+    return np.array(kept, np.intp), taken
+
+
+def _places(points: Points, shape: tuple[int, ...]) -> Indices:
+    rows, columns = np.rint([points.imag, points.real]).astype(int)
+    return np.ravel_multi_index((rows, columns), shape, "clip")
 
 
 def _onto_dark_rims(gray: Pixels, outlines: Points, light: NDArray[np.bool_]) -> Points:
