@@ -1,0 +1,105 @@
+"""The paper's protocol: a network for each of several random splits, then one on everything."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.core.errors import InputError
+from quantize.data.progress import Progress, portion, silent
+from quantize.data.splits import Indices, codes, grouped_folds
+from quantize.micrographs.dataset import FieldSet
+from quantize.micrographs.recipe import Recipe
+from quantize.micrographs.training import Fit, fit_network
+
+_PARTS = 7  # one to test and one to validate: about the paper's 70 : 15 : 15
+
+
+class Split(NamedTuple):
+    train: Indices
+    validation: Indices
+    test: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`fits` are those of `splits`. `final` saw every field, for their median number of epochs."""
+
+    data: FieldSet
+    recipe: Recipe
+    splits: list[Split]
+    fits: list[Fit]
+    final: Fit
+
+
+def random_splits(data: FieldSet, seed: int) -> Iterator[Split]:
+    """Splits of whole groups. No group is tested twice until every one has been.
+
+    A group with no label at all only ever trains.
+    """
+    labelled = np.flatnonzero((data.labels >= 0).any(axis=1))
+    if len(set(data.groups[labelled])) < 3:
+        raise InputError(
+            "training, validating and testing need labelled pictures of three samples or groups"
+        )
+    strata = codes(list(map(tuple, data.labels[labelled])))
+    for deal in count(seed):
+        folds = grouped_folds(data.groups[labelled], _PARTS, strata=strata, seed=deal)
+        parts = [labelled[test] for _, test in folds]
+        for test, validation in zip(parts, [*parts[1:], parts[0]], strict=True):
+            held_out = np.isin(data.groups, data.groups[np.r_[test, validation]])
+            yield Split(np.flatnonzero(~held_out), validation, test)
+
+
+def run_study(
+    data: FieldSet, recipe: Recipe, folder: Path, on_progress: Progress = silent
+) -> Study:
+    """Train, going on from any checkpoints that the same job left in `folder`."""
+    recipe = recipe.settled(data.spec.side_px, len(data.fields))
+    splits = list(islice(random_splits(data, recipe.seed), recipe.repeats))
+    fits = []
+    for number, split in enumerate(splits):
+        advance = _stage(
+            on_progress, number, recipe.repeats, f"split {number + 1} of {recipe.repeats}"
+        )
+        own = replace(recipe, seed=recipe.seed + number)
+        fits.append(fit_taught(data, own, split.train, split.validation, folder, advance))
+    epochs = int(np.ceil(np.median([fit.epochs for fit in fits])))
+    advance = _stage(on_progress, recipe.repeats, recipe.repeats, "all pictures")
+    everything = np.arange(len(data.fields))
+    final = fit_taught(data, replace(recipe, max_epochs=epochs), everything, None, folder, advance)
+    return Study(data, recipe, splits, fits, final)
+
+
+def fit_taught(
+    data: FieldSet,
+    recipe: Recipe,
+    rows: Indices,
+    validation: Indices | None,
+    folder: Path,
+    on_progress: Progress = silent,
+) -> Fit:
+    """One network, after its teacher if it has one. The teacher sees no more than its pupil."""
+    teacher = None
+    if recipe.teacher:
+        lesson = replace(recipe, arch=recipe.teacher, teacher=None, learning_rate=None)
+        teacher = fit_taught(
+            data, lesson, rows, validation, folder, portion(on_progress, 0, 0.7)
+        ).network
+        on_progress = portion(on_progress, 0.7, 1)
+    job = hashlib.sha256(data.fingerprint() + repr(recipe).encode() + rows.tobytes())
+    checkpoint = folder / f"{job.hexdigest()[:16]}.checkpoint"
+    return fit_network(
+        data, recipe, rows, validation, checkpoint, teacher=teacher, on_progress=on_progress
+    )
+
+
+def _stage(on_progress: Progress, number: int, repeats: int, title: str) -> Progress:
+    def advance(fraction: float, stage: str = "", /) -> None:
+        on_progress((number + fraction) / (repeats + 1), f"{title}, {stage}")
+
+    return advance
