@@ -19,6 +19,7 @@ _COMMANDS = {
     "bench": Lazy("edge.cli.bench:bench", "Time this unit's assays."),
     "backup": Lazy("edge.cli.backup:backup", "Save a unit's data in one file."),
     "restore": Lazy("edge.cli.backup:restore", "Put a backup on a new card."),
+    "outbox": Lazy("edge.cli.outbox:outbox", "Save a unit's entries for a hub to import."),
     "pair": Lazy("edge.cli.pair:pair", "Get a code that lets a phone use the panel."),
     "verify": Lazy("edge.cli.verify:verify", "Verify an inspection's evidence file."),
     "train": Lazy("quantize.cli.train:train", "Make a bundle from labelled readings.", "quantize"),
