@@ -91,14 +91,17 @@ class Journal:
             while self._readers:
                 self._readers.pop().close()
             self._db.close()
+            self._writable = False
 
-    def reopen(self) -> Path | None:
-        """Open the file anew for writing. A damaged one is salvaged: say where it was put."""
+    def mend(self) -> Path | None:
+        """Make the file writable again if need be. Say where a damaged one was put aside."""
+        aside = None
         with self._write_lock:
-            self.close()
-            aside = salvage(self.path) if self.damaged else None
-            self.damaged = False
-            self._open(read_only=False)
+            if self.damaged or not self._writable:
+                self.close()
+                aside = salvage(self.path) if self.damaged else None
+                self.damaged = False
+                self._open(read_only=False)
         return aside
 
     def append(self, entry: Entry, raw: bytes = b"") -> Stamped:
@@ -200,8 +203,7 @@ class Journal:
     def prune_raw(self, count: int, *, confirmed_only: bool) -> int:
         """Drop the readings of up to `count` entries, and say of how many. Never a record.
 
-        Confirmed ones go first, then the oldest. Those of inspections, calibration samples and
-        audit samples stay.
+        Confirmed ones go first, then the oldest. Only those of routine deliveries are dropped.
         """
         worst = _CONFIRMED if confirmed_only else _UNCONFIRMED
         oldest = "SELECT seq FROM raw_ranks WHERE rank <= ? ORDER BY rank, seq LIMIT ?"
@@ -238,6 +240,7 @@ class Journal:
             if not read_only and self.recall("home", str, "") != self._home():
                 self.fork()
             self.id = self.spans()[-1].journal
+            self._writable = not read_only
         except BaseException:
             self.close()
             raise
@@ -290,9 +293,7 @@ def _remember(db: sqlite3.Connection, key: str, value: object) -> None:
 
 
 def _rank(entry: Entry) -> int:
-    routine = (
-        isinstance(entry, Record) and entry.purpose in ("delivery", "check") and not entry.audit
-    )
+    routine = isinstance(entry, Record) and entry.purpose == "delivery" and not entry.audit
     return _UNCONFIRMED if routine else _PRECIOUS
 
 

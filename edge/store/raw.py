@@ -44,9 +44,9 @@ def pack_reading(reading: Reading) -> bytes:
         axis, values = (a.astype(_FLOAT).tobytes() for a in (reading.wavelength_nm, reading.values))
         packed = _Spectrum(axis, values, reading.signal, **source)
     elif isinstance(reading, Photo):
-        packed = _Photo(_to_png(reading.pixels), **source)
+        packed = _Photo(to_png(reading.pixels), **source)
     else:
-        packed = _Micrograph(_to_png(reading.pixels), reading.pixel_um, **source)
+        packed = _Micrograph(to_png(reading.pixels), reading.pixel_um, **source)
     return msgspec.msgpack.encode(packed)
 
 
@@ -84,7 +84,7 @@ def _source(reading: Reading | _Source) -> dict[str, Any]:
     return {name: getattr(reading, name) for name in _Source.__struct_fields__}
 
 
-def _to_png(pixels: Pixels) -> bytes:
+def to_png(pixels: Pixels) -> bytes:
     import cv2
 
     return cv2.imencode(".png", pixels)[1].tobytes()

@@ -13,6 +13,7 @@ from edge.unit.status import Board, Prompt, PromptCode
 from edge.unit.watchdog import Watchdog
 
 T = TypeVar("T")
+_Request = tuple[Callable[[], Any], "Future[Any]"]
 
 IDLE_S = 1.0
 _SLICE_S = 0.1
@@ -33,15 +34,21 @@ class Desk:
         self.board = board
         self.clock = clock
         self._watchdog = watchdog
-        self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = (
-            queue.SimpleQueue()
-        )
+        self._requests: queue.SimpleQueue[_Request] = queue.SimpleQueue()
+        self.for_idle: list[_Request] = []
         self._closed = False
 
-    def request(self, action: Callable[[], T]) -> "Future[T]":
-        """Have the loop do `action`, even in mid-scan. For any thread, and for signal handlers."""
+    def request(self, action: Callable[[], T], *, idle: bool = False) -> "Future[T]":
+        """Have the loop do `action`: even in mid-scan, or else when it is next `idle`.
+
+        For any thread, and for signal handlers.
+        """
         future: Future[T] = Future()
-        self._requests.put((action, future))
+        if idle:
+            self.for_idle.append((action, future))
+            self.request(lambda: None)
+        else:
+            self._requests.put((action, future))
         if self._closed:
             self.close()
         return future
@@ -51,15 +58,15 @@ class Desk:
         while True:
             self._watchdog.feed()
             try:
-                action, future = self._requests.get(wait_s > 0, wait_s)
+                request = self._requests.get(wait_s > 0, wait_s)
             except queue.Empty:
                 return
             wait_s = 0.0
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(action())
-                except LactoscreenError as error:
-                    future.set_exception(error)
+            _serve(*request)
+
+    def idle(self) -> None:
+        while self.for_idle:
+            _serve(*self.for_idle.pop(0))
 
     def wait_for(self, work: "Future[T]") -> T:
         """The result of work in another thread. Its driver or its nature must bound its time."""
@@ -99,8 +106,24 @@ class Desk:
     def close(self) -> None:
         """Refuse the requests that are waiting, and all later ones."""
         self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._requests.put(self.for_idle.pop())
         with suppress(queue.Empty):
             while True:
-                future = self._requests.get_nowait()[1]
-                if future.set_running_or_notify_cancel():
-                    future.set_exception(DeviceError(_("The unit has stopped.")))
+                _serve(_refuse, self._requests.get_nowait()[1])
+
+
+def _serve(action: Callable[[], T], future: "Future[T]") -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(action())
+        except LactoscreenError as error:
+            future.set_exception(error)
+        except (Stopped, Cancelled):
+            future.set_exception(DeviceError(_("The unit has stopped.")))
+            raise
+
+
+def _refuse() -> None:
+    raise DeviceError(_("The unit has stopped."))

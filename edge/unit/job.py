@@ -1,9 +1,13 @@
 """What an operator asks a unit to measure."""
 
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+
 import msgspec
 
 from edge.core.errors import InputError
-from edge.core.record import Purpose
+from edge.core.record import Purpose, Stamped
 from edge.core.wording import _
 
 _MOST_KG = 100_000
@@ -42,3 +46,23 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             )
         if self.temperature_c is not None and not -5 <= self.temperature_c <= 100:
             raise InputError(_("The milk's temperature must be between -5 and 100 °C."))
+
+
+class Ticket:
+    """A job under way. The unit is `free` for the next before anyone hears how this one ended."""
+
+    def __init__(self, job: Job, free: Callable[[], None]) -> None:
+        self.job, self._free = job, free
+        self.future: Future[Stamped] = Future()
+
+    def end(self, outcome: Stamped | BaseException | None) -> None:
+        """With the record, with the reason why there is none, or (`None`) as cancelled."""
+        free, self._free = self._free, lambda: None
+        free()
+        with suppress(InvalidStateError):  # whoever asked has stopped waiting
+            if outcome is None:
+                self.future.cancel()
+            elif isinstance(outcome, Stamped):
+                self.future.set_result(outcome)
+            else:
+                self.future.set_exception(outcome)

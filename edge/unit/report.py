@@ -1,0 +1,93 @@
+"""What a unit says of itself: its health, and its self-test."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from edge.core.errors import DeviceError, LactoscreenError
+from edge.core.health import Health
+from edge.screening.assay import Assay
+from edge.unit.config import UnitConfig
+from edge.unit.desk import Desk
+from edge.unit.devices import Devices
+from edge.unit.recorder import Recorder
+from edge.unit.states import Machine
+from edge.unit.upkeep import Upkeep
+
+_PROCESSOR_TEMPERATURE = Path("/sys/class/thermal/thermal_zone0/temp")
+
+
+def health(config: UnitConfig, desk: Desk, recorder: Recorder, machine: Machine) -> Health:
+    """For any thread. It reads nothing from the journal, and never fails."""
+    status, upkeep, clock = desk.board.status, machine.upkeep, desk.clock
+    shelf, seen = upkeep.shelf, upkeep.seen
+    assays = {assay.manifest.name: assay for assay in shelf.assays.values()}
+    report = Health(
+        state=status.state,
+        site=config.site,
+        fault=status.fault.message if status.fault else None,
+        alerts=status.alerts,
+        reference_age_s=_whole(machine.reference.age_s()),
+        check=status.check,
+        check_age_s=_whole(upkeep.chart.age_s(clock)),
+        abnormal_share=upkeep.abnormal_share,
+        last_seq=recorder.journal.last_seq,
+        version=_version(),
+        bundles={name: assay.bundle.sha256 for name, assay in assays.items()},
+        rules=shelf.index.current.rules,
+        runtimes={
+            name: f"{assay.runner.graph.runtime} {assay.runner.graph.precision}"
+            for name, assay in assays.items()
+        },
+        instrument=seen.instrument,
+        spectrometer=seen.serial,
+        corrections=shelf.corrections(config.milk, seen.serial),
+        clock_synced=clock.synced(),
+        simulated=config.simulated,
+    )
+    with suppress(OSError):
+        report.disk_free_bytes = recorder.free_bytes()
+    with suppress(OSError, ValueError):
+        report.temperature_c = int(_PROCESSOR_TEMPERATURE.read_text()) / 1000
+    return report
+
+
+def self_test(devices: Devices, recorder: Recorder, upkeep: Upkeep) -> dict[str, str]:
+    """Reach each instrument, and have each bundle give its known answers again."""
+    tests: dict[str, Callable[[], None]] = {
+        "journal": recorder.require_sound,
+        **{part: device.connect for part, device in devices.attached().items()},
+        "installed": upkeep.restock,
+    }
+    parts = {part: _outcome(test) for part, test in tests.items()}
+    for assay in upkeep.shelf.assays.values():
+        parts[f"bundle {assay.manifest.name}"] = _outcome(partial(_known_answers, assay))
+    return parts | {"check sample": upkeep.chart.failure or "ok"}
+
+
+def _known_answers(assay: Assay) -> None:
+    inputs, answers = assay.bundle.known()
+    if not (np.abs(assay.runner.run(inputs) - answers) <= assay.runner.graph.tolerance).all():
+        raise DeviceError("it no longer gives its known answers; restart the unit")
+
+
+def _outcome(test: Callable[[], None]) -> str:
+    try:
+        test()
+    except LactoscreenError as error:
+        return str(error)
+    return "ok"
+
+
+def _whole(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds)
+
+
+@cache
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("lactoscreen")
