@@ -1,12 +1,12 @@
 """The MQTT contract: topics, and the JSON on each. Times are seconds since 1970, UTC."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
 from edge.core.commands import Sha256, SignedCommand, Size
 from edge.core.health import Health
-from edge.core.record import Stamped
+from edge.core.record import Entry, Stamped
 
 ROOT = "lactoscreen/v1"
 MAX_MESSAGE_BYTES = 256 * 1024
@@ -121,7 +121,25 @@ class Report(msgspec.Struct, frozen=True):
     reason: str = ""
 
 
+def _keyed(entry: Any) -> type[msgspec.Struct]:
+    """The shape of what `entry_message` makes of one kind of entry."""
+    moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
+    key = [("unit", UnitName), ("journal", JournalId), ("seq", Seq), ("time", moment)]
+    fields: list[Any] = [*key, ("synced", bool, False)]
+    return msgspec.defstruct(
+        entry.__name__,
+        fields,
+        bases=(entry,),
+        namespace={"__doc__": entry.__doc__},
+        kw_only=True,
+        tag=entry.__struct_config__.tag,
+    )
+
+
+# The messages, by the end of their topic.
+ENTRIES = {str(entry.__struct_config__.tag): _keyed(entry) for entry in get_args(Entry)}
 UP: dict[str, type[msgspec.Struct]] = {
+    **ENTRIES,
     "status": Status,
     "health": Heartbeat,
     "reading": ReadingPiece,

@@ -27,7 +27,7 @@ class BrokerConfig(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, fro
 
     def __post_init__(self) -> None:
         host, _, tls = self.address()
-        if not (tls or self.allow_plain_text or _is_loopback(host)):
+        if not (tls or self.allow_plain_text or is_loopback(host)):
             raise ValueError(
                 f"{self.broker} would send results in plain text beyond this computer; "
                 "use mqtts://, or allow plain text (allow_plain_text = true)"
@@ -54,7 +54,7 @@ class UplinkConfig(BrokerConfig, frozen=True, kw_only=True):
     settle_s: Annotated[float, msgspec.Meta(ge=0.01, le=3600)] = 5.0
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

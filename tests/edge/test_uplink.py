@@ -1,0 +1,158 @@
+"""A unit and a plain subscriber, on a real Mosquitto."""
+
+import socket
+from contextlib import contextmanager
+
+import msgspec
+import pytest
+
+from edge.core.record import Alert, Override
+from edge.sim.milk import Milk
+from edge.sim.rig import Rig
+from edge.unit.uplink_config import UplinkConfig
+from edge.uplink import service
+from edge.uplink.link import Link
+from edge.uplink.service import Uplink
+from tests.support.broker import Broker, Subscriber, wait_until
+
+STATUS = "lactoscreen/v1/sim-1/status"
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path / "unit") as rig:
+        yield rig
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Broker(tmp_path / "broker") as broker:
+        yield broker
+
+
+def uplink_to(broker, rig, **settings):
+    return Uplink(rig.unit, UplinkConfig(broker=broker.url, **settings))
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_each_record_is_published_once_flat_and_small(rig, broker, protocol):
+    with Subscriber(broker.port) as watcher:
+        stored = [rig.deliver(Milk(), supplier="007")]
+        with uplink_to(broker, rig, protocol=protocol) as uplink:
+            stored += [rig.deliver(Milk(), supplier="008", quantity_kg=12.5) for _ in range(2)]
+            rig.unit.append(Override(stored[0].entry.delivery, "hold", "sour", "Asha")).result()
+            assert uplink.wait_sent(60)
+        with uplink_to(broker, rig, protocol=protocol):
+            watcher.wait("status", 3)
+        states = [status["state"] for status in watcher.wait("status", 4)]
+
+    assert states == ["online", "stopped", "online", "stopped"]
+    results = watcher.on("result")
+    assert [(r["unit"], r["journal"], r["seq"]) for r in results] == [
+        ("sim-1", s.journal, s.seq) for s in stored
+    ]
+    assert results[0]["supplier"] == "007"
+    assert results[0]["findings"]["fat_pct"]["value"] == stored[0].entry.findings["fat_pct"].value
+    assert max(len(msgspec.json.encode(result)) for result in results) < 950
+    assert [override["reason"] for override in watcher.on("override")] == ["sour"]
+
+
+def test_the_backlog_waits_for_the_broker(rig, broker):
+    broker.kill()
+    for number in range(300):
+        rig.unit.append(Alert(f"test-{number}", "kept"))
+    last = rig.deliver(Milk())
+    with uplink_to(broker, rig) as uplink:
+        wait_until(lambda: uplink.fault)
+        assert not uplink.wait_sent(0.05)
+        assert "cannot reach the broker" in uplink.fault
+    assert uplink.backlog == last.seq
+
+    broker.start()
+    with Subscriber(broker.port) as watcher, uplink_to(broker, rig) as uplink:
+        watcher.wait("result")
+        first, drained = watcher.wait("health", 2)[:2]
+    assert [m["seq"] for _, m in watcher.messages if "kind" in m] == list(range(1, last.seq + 1))
+    assert (first["backlog"], drained["backlog"], drained["sent"]) == (last.seq, 0, last.seq)
+    assert drained["runtimes"] and drained["spectrometer"] == "SIM0000"
+
+
+def test_it_reconnects_and_stops_while_a_broker_is_silent(rig, broker):
+    with uplink_to(broker, rig) as uplink:
+        rig.deliver(Milk())
+        assert uplink.wait_sent(60)
+        broker.kill()
+        rig.deliver(Milk())
+        assert uplink.backlog
+        broker.start()
+        assert uplink.wait_sent(60)
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        config = UplinkConfig(broker=f"mqtt://127.0.0.1:{silent.getsockname()[1]}")
+        with Uplink(rig.unit, config) as uplink:
+            held, _ = silent.accept()
+        assert uplink.fault is None  # it was still waiting for an answer
+        held.close()
+
+
+def test_the_will_names_its_connection_and_a_late_one_is_overwritten(rig, broker):
+    with Subscriber(broker.port) as watcher, uplink_to(broker, rig):
+        (birth,) = watcher.wait("status")
+        with taking_over(broker):
+            will = watcher.wait("status", 2)[1]
+        second = watcher.wait("status", 3)[2]
+        watcher.wait("health", 2)
+        watcher.publish(STATUS, will, retain=True)
+        assert watcher.wait("status", 5)[3:] == [will, second]
+    assert will == birth | {"state": "lost"}
+    assert (second["state"], second["connection"]) == ("online", birth["connection"] + 1)
+    assert second["boot"] != birth["boot"]
+
+
+@contextmanager
+def taking_over(broker):
+    """The broker drops a client when another connects under its id, as after a dead link."""
+    with Link(UplinkConfig(broker=broker.url), "sim-1"):
+        yield
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_denied_publish_is_reported_and_kept(rig, tmp_path, protocol, monkeypatch):
+    monkeypatch.setattr(service, "_ECHO_S", 0.2)
+    rules = tmp_path / "acl"
+    rules.write_text("topic readwrite lactoscreen/v1/another/#\n")
+    with Broker(tmp_path / "broker", f"acl_file {rules}") as broker:
+        record = rig.deliver(Milk())
+        with uplink_to(broker, rig, protocol=protocol) as uplink:
+            alerts = rig.wait_for(lambda status: "uplink-denied" in status.alerts).alerts
+            assert "lactoscreen/v1/sim-1/" in alerts["uplink-denied"]
+            assert uplink.backlog >= record.seq
+
+        rules.write_text("topic readwrite lactoscreen/#\n")
+        broker.reload()
+        with Subscriber(broker.port) as watcher, uplink_to(broker, rig, protocol=protocol):
+            assert watcher.wait("result")[0]["seq"] == record.seq
+            rig.wait_for(lambda status: "uplink-denied" not in status.alerts)
+
+
+@pytest.mark.parametrize(
+    ("url", "why"),
+    [
+        ("mqtt://broker.invalid", "plain text"),
+        ("mqtt://localhost.invalid", "plain text"),
+        ("http://localhost", "is not mqtts://"),
+        ("localhost:1883", "is not mqtts://"),
+        ("mqtt://localhost:99999", "out of range"),
+        ("mqtts://me:secret@broker.invalid", "takes no login"),
+    ],
+)
+def test_a_broker_that_is_unsafe_or_unclear_is_refused(url, why):
+    with pytest.raises(ValueError, match=why) as refusal:
+        UplinkConfig(broker=url)
+    assert "secret" not in str(refusal.value)
+
+
+def test_plain_text_needs_loopback_or_leave():
+    assert UplinkConfig(broker="mqtt://[::1]").address() == ("::1", 1883, False)
+    assert UplinkConfig(broker="mqtts://broker.invalid").address() == ("broker.invalid", 8883, True)
+    assert not UplinkConfig(broker="mqtt://broker.invalid", allow_plain_text=True).address().tls
