@@ -5,7 +5,7 @@ file says which are in use, and replacing it is the moment of an install.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,9 +66,16 @@ class Correction(msgspec.Struct, frozen=True):
             raise InputError("a correction needs a slope of 0.5 to 2 and an offset within 100")
 
 
+class Step(msgspec.Struct):
+    """What an install replaced: always the selection, and the corrections if it changed them."""
+
+    selection: Selection
+    corrections: list[Correction] | None = None
+
+
 class Index(msgspec.Struct):
     current: Selection = Selection()
-    earlier: list[Selection] = []
+    earlier: list[Step] = []
     corrections: list[Correction] = []
     rules_sha256: dict[str, str] = {}
 
@@ -101,8 +108,14 @@ class Installed:
             return 0, 0
         return stat.st_ino, stat.st_mtime_ns
 
-    def add_bundle(self, bundle: Bundle, milk: str | None = None) -> None:
-        """Use `bundle` in place of those for the same milk and reading that share a target."""
+    def add_bundle(
+        self, bundle: Bundle, milk: str | None = None, corrections: Sequence[Correction] = ()
+    ) -> None:
+        """Use `bundle` in place of those for the same milk and reading that share a target.
+
+        Corrections stay, except those that `corrections` replace and, if the bundle was itself
+        fitted to one spectrometer, those that it makes needless.
+        """
         manifest = bundle.manifest
         if milk and manifest.milk and milk_key(milk) != milk_key(manifest.milk):
             raise InputError(f"bundle {manifest.name} is for {manifest.milk} milk, not {milk}")
@@ -115,9 +128,17 @@ class Installed:
         )
         with self._changing() as index:
             bundle.save(self._folder / f"{bundle.sha256}{SUFFIX}")
-            if slot not in (slots := index.current.bundles):
-                kept = [old for old in slots if old.milk != slot.milk or not old.overlaps(slot)]
-                _select(index, Selection((*kept, slot), index.current.rules))
+            slots, lasting = index.current.bundles, index.corrections
+            if slot not in slots:
+                slots = (*(s for s in slots if s.milk != slot.milk or not s.overlaps(slot)), slot)
+                lasting = [
+                    c
+                    for c in lasting
+                    if c.serial != manifest.serial
+                    or c.target not in slot.targets
+                    or c.milk not in (slot.milk, ANY_MILK)
+                ]
+            _select(index, Selection(slots, index.current.rules), _with(lasting, corrections))
 
     def remove_bundle(self, name: str) -> None:
         with self._changing() as index:
@@ -157,16 +178,19 @@ class Installed:
     def roll_back(self) -> None:
         """Undo the last install or removal."""
         with self._changing() as index:
-            if not index.earlier or (index.current.bundles and not index.earlier[-1].bundles):
+            if not index.earlier or (
+                index.current.bundles and not index.earlier[-1].selection.bundles
+            ):
                 raise InputError("there is no earlier version to go back to")
-            index.current = index.earlier.pop()
+            step = index.earlier.pop()
+            index.current = step.selection
+            if step.corrections is not None:
+                index.corrections = step.corrections
 
     def correct(self, correction: Correction) -> None:
         """Replace any correction of the same spectrometer, target and milk."""
-        key = (correction.serial, correction.target, correction.milk)
         with self._changing() as index:
-            others = [c for c in index.corrections if (c.serial, c.target, c.milk) != key]
-            index.corrections = [*others, correction]
+            index.corrections = _with(index.corrections, [correction])
 
     def bundle(self, sha256: str) -> Bundle:
         """Any bundle that was ever installed, by the start of its SHA-256."""
@@ -210,7 +234,16 @@ def version_of(rules: Rules) -> str:
     return f"{rules.name}@{rules.version}"
 
 
-def _select(index: Index, selection: Selection) -> None:
-    if selection != index.current:
-        index.earlier = [*index.earlier, index.current][-_STEPS_BACK:]
+def _with(old: Sequence[Correction], new: Sequence[Correction]) -> list[Correction]:
+    return list({(c.serial, c.target, c.milk): c for c in (*old, *new)}.values())
+
+
+def _select(
+    index: Index, selection: Selection, corrections: list[Correction] | None = None
+) -> None:
+    step = Step(index.current)
+    if corrections is not None and corrections != index.corrections:
+        step.corrections, index.corrections = index.corrections, corrections
+    if step != Step(selection):
+        index.earlier = [*index.earlier, step][-_STEPS_BACK:]
         index.current = selection

@@ -38,7 +38,8 @@ _FLOAT = "<f8"
 
 def pack_reading(reading: Reading) -> bytes:
     """One reading, for `join_packed`. A picture takes long enough to be worth doing early."""
-    source = _source(reading) | {"settings": dict(reading.settings)}
+    source = _source(reading)
+    source["settings"] = dict(reading.settings)
     packed: _Packed
     if isinstance(reading, Spectrum):
         axis, values = (a.astype(_FLOAT).tobytes() for a in (reading.wavelength_nm, reading.values))

@@ -36,7 +36,8 @@ class Accessories:
     def end(self, record: Record) -> None:
         """The analyser is slower than we are, and no verdict waits for it."""
         if analyser := self._devices.analyser:
-            record.analyser = self._attempt("analyser", analyser.poll) or {}
+            values = self._attempt("analyser", analyser.poll)
+            record.analyser = values or {}
             self._awaiting = None if record.analyser else record
 
     def hear_late_analyser(self) -> None:

@@ -42,7 +42,7 @@ def runner_for(bundle: Bundle, data_dir: Path) -> Runner:
 
 
 def vet(bundle: Bundle, config: UnitConfig, seen: Seen, attached: frozenset[str]) -> Runner:
-    """Raise `InputError` if the bundle is for another unit, `DeviceError` if it computes wrongly."""
+    """Raise `InputError` for another unit's bundle, `DeviceError` if it computes wrongly."""
     if why := _misfit(bundle, config, seen, attached):
         raise InputError(f"bundle {bundle.manifest.name} was not installed: {why}")
     return runner_for(bundle, config.data_dir)

@@ -1,7 +1,7 @@
 """A unit: its loop for one thread to run, and the requests that any other may make of it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -17,7 +17,7 @@ from edge.store.lock import locked
 from edge.unit.config import UnitConfig
 from edge.unit.desk import Desk, Stopped
 from edge.unit.devices import Devices, Hooks, open_devices
-from edge.unit.fitting import vet
+from edge.unit.fitting import Seen, vet
 from edge.unit.job import Job, Ticket
 from edge.unit.recorder import Recorder
 from edge.unit.report import health, self_test
@@ -88,8 +88,12 @@ class Unit:
             raise InputError(_("A test is under way. Wait for it, or cancel it."))
         self._armed = None
         ticket = Ticket(job, self._busy.release)
-        admitted = self._desk.request(lambda: self._machine.admit(ticket))
-        admitted.add_done_callback(lambda done: done.exception() and ticket.end(done.exception()))
+
+        def pass_on_refusal(admitted: "Future[None]") -> None:
+            if refusal := admitted.exception():
+                ticket.end(refusal)
+
+        self._desk.request(lambda: self._machine.admit(ticket)).add_done_callback(pass_on_refusal)
         return ticket.future
 
     def arm(self, job: Job | None) -> None:
@@ -121,12 +125,16 @@ class Unit:
             lambda: self_test(self.devices, self._recorder, self._upkeep), idle=True
         )
 
-    def install_bundle(self, content: bytes, milk: str | None = None) -> Bundle:
+    def install_bundle(
+        self, content: bytes, milk: str | None = None, corrections: Sequence[Correction] = ()
+    ) -> Bundle:
         """Raise `InputError` or `DeviceError`, with nothing changed, if it does not suit."""
         bundle = Bundle.parse(content)
-        runner = vet(bundle, self.config, self._upkeep.seen, self.status().attached)
+        for correction in corrections:
+            self._require_attached(correction.serial)
+        runner = vet(bundle, self.config, Seen.recall(self.journal), self.status().attached)
         self._upkeep.vetted = {bundle.sha256: runner}
-        self.installed.add_bundle(bundle, milk)
+        self.installed.add_bundle(bundle, milk, corrections)
         self._nudge()
         return bundle
 
@@ -148,8 +156,7 @@ class Unit:
         milk: str | None = None,
     ) -> None:
         """Set a finding's correction on the attached spectrometer. It outlives the bundle."""
-        if serial != (attached := self._upkeep.seen.serial):
-            raise InputError(f"the correction is for spectrometer {serial}, not {attached}")
+        self._require_attached(serial)
         slots = self.installed.selection().bundles
         if not any(slot.kind == "spectrum" and target in slot.targets for slot in slots):
             raise InputError(f"no installed bundle measures {target} from a spectrum")
@@ -169,6 +176,10 @@ class Unit:
 
     def health(self) -> Health:
         return health(self.config, self._desk, self._recorder, self._machine)
+
+    def _require_attached(self, serial: str) -> None:
+        if serial != (attached := Seen.recall(self.journal).serial):
+            raise InputError(f"the correction is for spectrometer {serial}, not {attached}")
 
     def _nudge(self) -> None:
         self._desk.request(lambda: None)
