@@ -37,7 +37,7 @@ class Marker(NamedTuple):
         """In percent, against honest milk of this `mean` and spread."""
         margin = math.hypot(Z95 * sd, self.half_width)
         value, low, high = (
-            round(min(100, max(0, 100 * (1 - self.value / max(honest, 1e-9)))), 2)
+            round(min(100, max(0, 100 * (1 - self.value / max(honest, 1e-9)))), 1)
             for honest in (mean, self.shifted(mean, -margin), self.shifted(mean, margin))
         )
         return Finding(value, low, high)
@@ -81,7 +81,7 @@ def after_honest_delivery(estimate: Estimate) -> Baseline:
     count = before.count + 1
     recent = before.recent + (estimate.marker.value - before.recent) / min(count, _MEMORY)
     level = recent if count <= _KNOWN_AFTER else max(before.level, recent)
-    return Baseline(count, round(recent, 4), round(level, 4), before.checked)
+    return Baseline(count, round(recent, 3), round(level, 3), before.checked)
 
 
 def _estimate(marker: Marker, natural: Natural, baseline: Baseline) -> Estimate:
@@ -114,7 +114,7 @@ def _baseline(name: str, rules: Rules, history: History) -> Baseline:
             found = entry.values.get(name)
             marker = _marker(name, records[entry.sample].findings)
             if marker and isinstance(found, int | float) and found <= allowed:
-                value = round(marker.value, 4)
+                value = round(marker.value, 3)
                 baseline = Baseline(1, value, value, value)
     return baseline
 

@@ -72,14 +72,14 @@ def _limit(name: str, finding: Finding, limit: Limit) -> Ground:
     if low < limit.min or high > limit.max:
         text = _("Too close to call: {finding}, and must be {limit}.")
         return Ground("borderline", "straddles", text.format(**words))
-    return Ground("pass", None, _("Limit met: {finding}, and must be {limit}.").format(**words))
+    return Ground("pass", None, _("{name}: {limit}.").format(name=term(name).capitalize(), **words))
 
 
 def _forbidden(
     name: str, finding: Finding, rule: Forbidden, proven: Collection[tuple[str, str]]
 ) -> Ground:
     if finding.value not in rule.classes:
-        return Ground("pass", None, _("Not detected: {name}.").format(name=term(name)))
+        return Ground("pass", None, _("{name}: not detected.").format(name=term(name).capitalize()))
     found = describe(name, finding)
     if (finding.probability or 0) < rule.likely:
         return Ground(

@@ -23,9 +23,10 @@ def half_width(target: Quantity, count: int) -> float:
 
 
 def interval(value: float, half: float) -> Finding:
-    # Five decimals are far below any error, and keep messages short.
-    value, half = round(value * 1e5), round(half * 1e5)
-    return Finding(value / 1e5, (value - half) / 1e5, (value + half) / 1e5)
+    # Four digits of the half-width lose nothing, and keep messages short.
+    scale = 10.0 ** (3 - math.floor(math.log10(half))) if half > 0 else 1e6
+    value, half = round(value * scale), round(half * scale)
+    return Finding(value / scale, (value - half) / scale, (value + half) / scale)
 
 
 def likeliest(target: Classes, mean_logits: Row, count: int) -> Finding:

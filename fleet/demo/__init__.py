@@ -1,0 +1,1 @@
+"""The demo: simulated units, a broker and a hub in one process."""
