@@ -10,7 +10,7 @@ from quantize.cli.options import Training, target_names, train_options
 from quantize.cli.progress import progress
 from quantize.data.calibration_set import calibration_set, read_scans
 from quantize.export.graph import GraphBuilder
-from quantize.export.spectra import linear_nodes, screen_nodes
+from quantize.export.spectra import screened_nodes
 from quantize.export.write import check_agreement, make_bundle, synthetic_rows
 from quantize.report.page import Report
 from quantize.spectra.calibration import calibrate
@@ -47,20 +47,18 @@ def spectra(
     with progress("Calibrating") as advance:
         fit = calibrate(data, method, advance)
     graph = GraphBuilder((len(data.wavelength_nm),))
-    model = graph.finish(
-        graph.concat(linear_nodes(graph, fit.model), screen_nodes(graph, fit.screen))
-    )
+    model = graph.finish(screened_nodes(graph, fit.model, fit.screen))
     agreement = check_agreement(model, data.values, fit.model.predict(data.values), 1e-2)
     manifest = training.manifest(
         source=scans,
         input=SpectrumInput(tuple(data.wavelength_nm.tolist()), data.signal),
-        targets=fit.targets,
+        targets=tuple(q.target for q in fit.quantities),
         distances=fit.screen.distances,
-        validation={p.name: p.figures() for p in fit.predictions},
+        validation={p.name: p.figures() for p in [q.held_out for q in fit.quantities]},
         training={"method": method, "graph_agreement": agreement},
     )
     bundle = make_bundle(manifest, model, synthetic_rows(data.values))
     report = Report(f"Calibration {manifest.name}", bundle.manifest)
-    for predictions in fit.predictions:
+    for predictions in [q.held_out for q in fit.quantities]:
         report.predictions(predictions)
     training.finish(bundle, report)

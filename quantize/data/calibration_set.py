@@ -1,7 +1,7 @@
 """Spectra with their laboratory values, as training and upkeep read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,20 @@ from edge.core.reading import Floats, Signal
 from edge.files.laboratory import with_laboratory
 from edge.files.spectra import Scans, read_spectra
 from edge.files.tables import Table, read_table
-from quantize.data.splits import Indices, linked_groups
+from quantize.data.splits import Fold, Indices, forward_folds, grouped_folds, linked_groups, within
 
 MIN_SAMPLES = 5
 MIN_CHANNELS = 8
+_MAX_CLASSES = 30
+_SMALL_SET = 150  # samples
+_FEWEST_EARLIER = 30  # samples; a model of fewer errs for lack of them, and not from drift
 
 
 @dataclass(frozen=True, eq=False)
 class CalibrationSet:
     """A row for each usable scan. A target is numbers (NaN if unknown) or classes ("" if so).
 
+    `rows` are their numbers among the scans that were read.
     `unusable` names the samples of scans that were left out for gaps or for being flat.
     """
 
@@ -33,7 +37,38 @@ class CalibrationSet:
     groups: Indices
     times: NDArray[np.datetime64] | None
     targets: dict[str, NDArray[Any]]
+    rows: Indices
     unusable: Sequence[str] = ()
+
+    def rows_with(self, target: str) -> Indices:
+        return np.flatnonzero(known(self.targets[target]))
+
+    def without(self, unusable: NDArray[np.bool_]) -> "CalibrationSet":
+        if not unusable.any():
+            return self
+        return replace(
+            self,
+            values=self.values[~unusable],
+            samples=self.samples[~unusable],
+            groups=self.groups[~unusable],
+            times=None if self.times is None else self.times[~unusable],
+            targets={name: column[~unusable] for name, column in self.targets.items()},
+            rows=self.rows[~unusable],
+            unusable=[*self.unusable, *self.samples[unusable].tolist()],
+        )
+
+    def grouped_folds(self, rows: Indices, strata: NDArray[Any] | None = None) -> list[Fold]:
+        """Folds of `rows`. A small set gets more, so that each model sees nearly all of it."""
+        count = 5 if len(set(self.samples[rows])) > _SMALL_SET else 10
+        layers = None if strata is None else strata[rows]
+        return within(rows, grouped_folds(self.groups[rows], count, strata=layers))
+
+    def forward_folds(self, rows: Indices) -> list[Fold]:
+        """Forward-in-time folds of `rows`, if they have times and are enough to train on."""
+        if self.times is None:
+            return []
+        folds = within(rows, forward_folds(self.times[rows], self.samples[rows]))
+        return [fold for fold in folds if len(set(self.samples[fold[0]])) >= _FEWEST_EARLIER]
 
 
 def read_scans(path: Path, lab: Path | None, signal: Signal | None) -> Scans:
@@ -61,7 +96,10 @@ def calibration_set(
     usable[usable] = np.ptp(scans.values[usable], axis=1) > 0
     samples = np.array(scans.samples)
     columns = {name: _target(table, name) for name in targets}
-    rows = np.flatnonzero(usable & np.any([known(c) for c in columns.values()], axis=0))
+    labelled = np.any([known(column) for column in columns.values()] or [True], axis=0)
+    rows = np.flatnonzero(usable & labelled)
+    if not usable.any():
+        raise InputError(f"every spectrum in {table.source} is flat or has gaps")
     for name, column in columns.items():
         _check_target(name, column[rows], samples[rows], table.source)
     groups = np.array(table.text(group)) if group else samples
@@ -78,6 +116,7 @@ def calibration_set(
         linked_groups(samples[rows], groups[rows]),
         None if times is None else times[rows],
         {name: column[rows] for name, column in columns.items()},
+        rows,
         samples[~usable].tolist(),
     )
 
@@ -95,9 +134,6 @@ def _target(table: Table, name: str) -> NDArray[Any]:
             raise
         spelling: dict[str, str] = {}
         return np.array([spelling.setdefault(cell.casefold(), cell) for cell in cells])
-
-
-_MAX_CLASSES = 30
 
 
 def _check_target(name: str, column: NDArray[Any], samples: NDArray[Any], source: str) -> None:

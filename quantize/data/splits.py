@@ -72,7 +72,7 @@ def grouped_folds(
 
 
 def forward_folds(times: NDArray[Any], samples: Labels, folds: int = 4) -> list[Fold]:
-    """Folds that train on the past and test on the stretch that follows.
+    """Folds that train on the past and test on all that follows.
 
     The first trains on a third of the samples. Those of one instant stay together, so there
     may be fewer folds than asked for, or none.
@@ -82,9 +82,14 @@ def forward_folds(times: NDArray[Any], samples: Labels, folds: int = 4) -> list[
     cuts = np.unique(np.quantile(started, np.linspace(1 / 3, 1, folds + 1)[:-1], method="higher"))
     stretch = np.searchsorted(cuts[cuts > started.min()], started, side="right")[numbers]
     return [
-        (np.flatnonzero(stretch < step), np.flatnonzero(stretch == step))
+        (np.flatnonzero(stretch < step), np.flatnonzero(stretch >= step))
         for step in range(1, int(stretch.max()) + 1)
     ]
+
+
+def within(rows: Indices, folds: Sequence[Fold]) -> list[Fold]:
+    """Folds that were made for some `rows` of a table, in the whole table's row numbers."""
+    return [(rows[train], rows[test]) for train, test in folds]
 
 
 def kennard_stone(points: Floats, count: int) -> Indices:

@@ -15,23 +15,28 @@ _IR_VERSION = 8  # the oldest that holds this opset, so that every supported run
 class GraphBuilder:
     """Nodes are added in order; each method returns the name of its result.
 
+    A node or constant that is asked for twice is made once.
+
     >>> graph = GraphBuilder((3,))
     >>> model = graph.finish(graph.affine(graph.snv(graph.input), np.ones((3, 1))))
     """
 
     def __init__(self, row_shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> None:
         self.input = "rows"
-        self._row_shape = row_shape
+        self.row_shape = row_shape
         self._input_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._known: dict[object, str] = {}
 
     def op(self, op_type: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         """Any operator. An input that is not a name becomes a constant, float32 if a float."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
-        output = f"{op_type}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(op_type, names, [output], **attributes))
-        return output
+        key = repr((op_type, names, attributes))
+        if key not in self._known:
+            self._known[key] = output = f"{op_type}_{len(self._nodes)}"
+            self._nodes.append(helper.make_node(op_type, names, [output], **attributes))
+        return self._known[key]
 
     def affine(self, rows: str, weights: ArrayLike, offset: str | ArrayLike | None = None) -> str:
         """`rows @ weights + offset`, with weights of (inputs, outputs)."""
@@ -39,7 +44,7 @@ class GraphBuilder:
 
     def snv(self, rows: str, less: NDArray[Any] | None = None) -> str:
         """Each row to mean 0 and population SD 1, then `less` a value for each channel."""
-        shift = np.zeros(self._row_shape[-1]) if less is None else -less
+        shift = np.zeros(self.row_shape[-1]) if less is None else -less
         return self.op("LayerNormalization", rows, np.ones(len(shift)), shift, epsilon=1e-20)
 
     def concat(self, *blocks: str) -> str:
@@ -59,7 +64,7 @@ class GraphBuilder:
         graph = helper.make_graph(
             self._nodes,
             "assay",
-            [helper.make_tensor_value_info(self.input, self._input_type, ["n", *self._row_shape])],
+            [helper.make_tensor_value_info(self.input, self._input_type, ["n", *self.row_shape])],
             [helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, ["n", None])],
             self._constants,
         )
@@ -74,9 +79,11 @@ class GraphBuilder:
         array = np.asarray(value)
         if array.dtype.kind == "f":
             array = array.astype(np.float32)
-        name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(array, name))
-        return name
+        key = array.dtype.str, array.shape, array.tobytes()
+        if key not in self._known:
+            self._known[key] = name = f"constant_{len(self._constants)}"
+            self._constants.append(numpy_helper.from_array(array, name))
+        return self._known[key]
 
 
 def run_graph(model: bytes, rows: NDArray[Any]) -> NDArray[np.float32]:

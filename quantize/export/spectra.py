@@ -4,37 +4,69 @@ For one spectrum the time goes on the number of nodes, so whatever is linear is 
 """
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from edge.core.reading import Floats
 from quantize.export.graph import GraphBuilder
 from quantize.spectra.screen import Screen
-from quantize.spectra.views import LN10, Form, Linear, View
+from quantize.spectra.views import LN10, Form, Linear, Model, Squares, View
 
 
 def screen_nodes(graph: GraphBuilder, screen: Screen) -> str:
     """The distances of the graph's input, (rows, distances)."""
-    scores = graph.affine(_in_form(graph, screen.form), screen.projection, screen.offset)
-    return graph.affine(graph.op("Mul", scores, scores), screen.sums)
+    return _squares_nodes(graph, screen)
 
 
 def linear_nodes(graph: GraphBuilder, model: Linear) -> str:
     """The outputs of `model` for the graph's input."""
-    total: str | Floats = model.offset
-    for view, weights in model.terms.items():
-        total = graph.affine(_in_view(graph, view), weights, total)
+    return _add_terms(graph, model.terms, model.offset)
+
+
+def screened_nodes(graph: GraphBuilder, model: Model, screen: Screen) -> str:
+    """The outputs of `model` and then the distances, which share their nodes with its squares."""
+    far, outputs = screen, len(model.linear.offset)
+    curve = model.squares or Squares(
+        far.form, far.projection[:, :0], far.offset[:0], np.zeros((0, outputs))
+    )
+    both = Squares(
+        far.form,
+        np.hstack([curve.projection, far.projection]),
+        np.concatenate([curve.offset, far.offset]),
+        block_diag(curve.sums, far.sums),
+    )
+    widen = np.eye(outputs, both.sums.shape[1])
+    terms = {view: weights @ widen for view, weights in model.linear.terms.items()}
+    return _add_terms(graph, terms, _squares_nodes(graph, both, model.linear.offset @ widen))
+
+
+def _squares_nodes(graph: GraphBuilder, squares: Squares, plus: Floats | None = None) -> str:
+    scores = graph.affine(_in_form(graph, squares.form), squares.projection, squares.offset)
+    return graph.affine(graph.op("Mul", scores, scores), squares.sums, plus)
+
+
+def _add_terms(graph: GraphBuilder, terms: dict[View, Floats], total: str | Floats) -> str:
+    for view, weights in terms.items():
+        rows = _in_form(graph, view.form)
+        if len(view.channels) < graph.row_shape[0]:
+            rows = graph.op("Gather", rows, view.channels.astype(np.int64), axis=1)
+        if view.scatter == "snv":
+            rows = graph.snv(rows, view.mean)
+        elif view.scatter == "msc":
+            # Neither a row's level nor its slope, which is 1, can count once the weights are blind
+            # to both. That spares the centring, and keeps rounding in the division from growing.
+            fixed = np.column_stack([np.ones(len(view.slope)), view.slope])
+            weights = weights - fixed @ np.linalg.lstsq(fixed, weights, rcond=None)[0]
+            rows = graph.op("Div", rows, graph.affine(rows, view.slope[:, None]))
+            rows = graph.op("Sub", rows, view.mean)
+        else:
+            rows = graph.op("Sub", rows, view.mean)
+        total = graph.affine(rows, weights, total)
     return str(total)
 
 
 def _in_form(graph: GraphBuilder, form: Form) -> str:
     if form.step == "log":
         return graph.op("Log", graph.op("Clip", graph.input, form.floor))
-    return (
-        graph.op("Exp", graph.op("Mul", graph.input, -LN10))
-        if form.step == "power"
-        else graph.input
-    )
-
-
-def _in_view(graph: GraphBuilder, view: View) -> str:
-    rows = graph.op("Gather", _in_form(graph, view.form), view.channels.astype(np.int64), axis=1)
-    return graph.snv(rows, view.mean)
+    if form.step == "power":
+        return graph.op("Exp", graph.op("Mul", graph.input, -LN10))
+    return graph.input

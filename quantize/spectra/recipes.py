@@ -1,61 +1,145 @@
-"""The ways to preprocess spectra that a calibration tries."""
+"""The ways to preprocess spectra that a calibration tries.
+
+A recipe is a view (signal form, channels, scatter correction) and then a linear filter.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag, orth
 from scipy.signal import savgol_filter
 
 from edge.core.reading import Floats, Signal
 from quantize.data.splits import Indices
-from quantize.spectra.views import Form, Scatter, View, bins, channel_noise
+from quantize.spectra.curvature import Curvature
+from quantize.spectra.noise import band_means, channel_noise, noise_weights
+from quantize.spectra.views import Form, Linear, Model, Scatter, View
 
-_MOST_BANDS = 256  # finer spectra are binned: NIR bands are broad, and the search is cubic
-_NOISE_LIMITS = (100, 20, 4)  # times the quiet channels' noise
+_MOST_BANDS = 300  # finer spectra are binned: the search's cost is quadratic in bands
+_CURVE_SCALE = 0.03  # of the squares beside the bands, so that they enter late
+_ABSORBANCE = (-2, 8)  # outside this, "absorbance" is on some other scale and has no light form
+
+# What is expected of a variant before validation, in log squared error. Validation cannot see
+# drift that has not happened yet; squares suffer most from it, and steady recipes least.
+_HANDICAPS = {"": 0.0, ", steady": -0.1, ", curved": 0.1}
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Recipes that share a view, and differ in the linear filter that follows it.
+    """Recipes that share a view. `filters` holds F Fᵀ for each one's linear filter F.
 
-    `to_bands` is (the view's channels, bands); `filters` is F Fᵀ for each filter F of the bands.
+    They work on the view's bands followed by the design's squares, if it has any.
     """
 
-    name: str
     view: View
     to_bands: Floats
-    filter_names: list[str]
+    names: list[str]
     filters: Floats
-
-    def bands(self, values: Floats) -> Floats:
-        return self.view.apply(values) @ self.to_bands
+    handicaps: Floats
 
 
-def plain_recipe(values: Floats, signal: Signal) -> list[Family]:
-    """Absorbance and SNV on the channels that are not opaque."""
-    form = Form.absorbance(values, signal)
-    channels = _quiet(channel_noise(form.apply(values)), 20)
-    to_bands = bins(len(channels), _MOST_BANDS)
-    view = View.fit(values, form, channels, "snv")
-    return [Family("absorbance, SNV", view, to_bands, [""], np.eye(to_bands.shape[1])[None])]
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Families of recipes, and the features that they read: each one's bands, then the squares."""
+
+    families: list[Family]
+    curvature: Curvature | None = None
+
+    def features(self, values: Floats) -> Floats:
+        blocks = [family.view.apply(values) @ family.to_bands for family in self.families]
+        return np.hstack([*blocks, self.curvature.products(values)] if self.curvature else blocks)
+
+    def columns(self) -> list[Indices]:
+        """For each family, which features its filters work on."""
+        *bands, squares = self._blocks()
+        return [np.concatenate([own, squares]) for own in bands]
+
+    def model(self, coefficients: Floats, offset: Floats) -> Model:
+        """What gives `features @ coefficients + offset` straight from spectra."""
+        *bands, squares = self._blocks()
+        terms = {
+            family.view: family.to_bands @ coefficients[own]
+            for family, own in zip(self.families, bands, strict=True)
+        }
+        curved = self.curvature.squares(coefficients[squares]) if self.curvature else None
+        return Model(Linear(terms, offset), curved)
+
+    def _blocks(self) -> list[Indices]:
+        ends = np.cumsum([family.to_bands.shape[1] for family in self.families])
+        return np.split(np.arange(ends[-1] + (self.curvature.count if self.curvature else 0)), ends)
 
 
-def all_recipes(values: Floats, signal: Signal) -> list[Family]:
-    forms = {"absorbance": Form.absorbance(values, signal), "light": Form.light(signal)}
-    noise = channel_noise(forms["absorbance"].apply(values))
-    masks = {len(c): c for c in (_quiet(noise, limit) for limit in _NOISE_LIMITS)}
-    scatters: tuple[Scatter, ...] = ("none", "snv", "msc")
-    families = []
-    for channels in masks.values():
-        to_bands = bins(len(channels), _MOST_BANDS)
-        eye = np.eye(to_bands.shape[1])
-        shapes = [eye, savgol_filter(eye, 7, 2, 1)]
-        filters = np.array([f @ f.T for f in shapes])
-        for name, form in forms.items():
-            for scatter in scatters:
-                view = View.fit(values, form, channels, scatter)
-                families.append(Family(f"{name}, {scatter}", view, to_bands, ["", "d1"], filters))
-    return families
+def forms(values: Floats, signal: Signal) -> dict[str, Form]:
+    """The forms of the signal that are worth trying, by name."""
+    found = {"absorbance": Form.absorbance(values, signal)}
+    if signal != "absorbance" or _ABSORBANCE[0] < values.min() <= values.max() < _ABSORBANCE[1]:
+        found["light" if signal == "absorbance" else signal] = Form.light(signal)
+    return found
 
 
-def _quiet(noise: Floats, limit: float) -> Indices:
-    return np.flatnonzero(noise <= limit * np.quantile(noise[np.isfinite(noise)], 0.25))
+def single_recipe(
+    values: Floats, form: Form, channels: Indices, scatter: Scatter, name: str, *, weighted: bool
+) -> Family:
+    """A view as it is or, if `weighted`, with each band weighted against its noise."""
+    view = View.fit(values, form, channels, scatter)
+    to_bands = band_means(len(channels), _MOST_BANDS)
+    weights = _band_weights(values, view, to_bands) if weighted else np.ones(to_bands.shape[1])
+    return Family(view, to_bands, [_named(name, view)], np.diag(weights**2)[None], np.zeros(1))
+
+
+def all_recipes(
+    values: Floats, signal: Signal, view: View, name: str, curvature: Curvature
+) -> Family:
+    """Savitzky-Golay filters of a view, each plain, steady and curved.
+
+    A steady recipe is blind to the smooth changes of gain that an ageing white reference or lamp
+    brings. A curved one may also use the squares.
+    """
+    to_bands = band_means(len(view.channels), _MOST_BANDS)
+    bands = view.apply(values) @ to_bands
+    weighting = np.diag(_band_weights(values, view, to_bands))
+    drifts = _gain_drifts(values, signal, view) @ to_bands
+    shapes = {
+        "": weighting,
+        ", smoothed": weighting @ _savitzky_golay(len(weighting), 0.045, 0),
+        ", 1st derivative": _savitzky_golay(len(weighting), 0.04, 1) @ weighting,
+        ", 2nd derivative": _savitzky_golay(len(weighting), 0.05, 2),
+    }
+    names, filters, handicaps = [], [], []
+    for shape_name, shape in shapes.items():
+        drifting = orth((drifts @ shape).T, 1e-6)
+        steady = shape - shape @ drifting @ drifting.T
+        curve = _CURVE_SCALE**2 * np.var(bands @ shape, axis=0).sum()
+        for variant, linear, squares in (
+            ("", shape, 0),
+            (", steady", steady, 0),
+            (", curved", shape, curve),
+        ):
+            names.append(_named(name, view) + shape_name + variant)
+            filters.append(block_diag(linear @ linear.T, squares * np.eye(curvature.count)))
+            handicaps.append(_HANDICAPS[variant])
+    return Family(view, to_bands, names, np.array(filters), np.array(handicaps))
+
+
+def _named(form_name: str, view: View) -> str:
+    return form_name if view.scatter == "none" else f"{form_name}, {view.scatter.upper()}"
+
+
+def _band_weights(values: Floats, view: View, to_bands: Floats) -> Floats:
+    noise = channel_noise(view.form.apply(values))[view.channels]
+    return noise_weights(np.sqrt(noise**2 @ to_bands**2))
+
+
+def _savitzky_golay(bands: int, share: float, derivative: int) -> Floats:
+    """The matrix of a quadratic filter whose window is about `share` of the bands."""
+    window = min(max(5, int(share * bands) | 1), bands - 1 + bands % 2)
+    matrix: Floats = savgol_filter(np.eye(bands), window, 2, derivative)
+    return matrix
+
+
+def _gain_drifts(values: Floats, signal: Signal, view: View) -> Floats:
+    """How the view of the mean spectrum moves when the gain shifts, tilts or bows."""
+    mean = values.mean(axis=0, keepdims=True)
+    waves = 1e-6 * np.polynomial.legendre.legvander(np.linspace(-1, 1, values.shape[1]), 2).T
+    drifted = mean + waves if signal == "absorbance" else mean * (1 + waves)
+    return view.apply(drifted) - view.apply(mean)

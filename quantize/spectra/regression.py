@@ -1,46 +1,99 @@
-"""Choosing among recipes and numbers of components by validation."""
+"""Calibrating one quantity: its model, its interval, and the values that were left out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from edge.core.manifest import Quantity
 from edge.core.reading import Floats
-from quantize.data.splits import Fold
-from quantize.spectra.pls import pls_paths
-from quantize.spectra.recipes import Family
-from quantize.spectra.views import Linear
+from edge.screening import pooling
+from quantize.data.calibration_set import CalibrationSet
+from quantize.data.metrics import Predictions, half_width, repeat_sd
+from quantize.data.splits import codes, first_rows, means_by
+from quantize.spectra.ensemble import Ensemble, search
+from quantize.spectra.recipes import Design
+from quantize.spectra.suspects import Suspect, wrong_values
 
-_MAX_COMPONENTS = 25
+# An interval is used for longer than the weeks that set it, and drift grows.
+_DRIFT_MARGIN = 1.15
+_RECIPES_NAMED = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """`held_out` has the predictions for the test rows of each fold."""
+    """`held_out` is by group, and `later` from models that saw only earlier samples.
 
-    model: Linear
-    held_out: list[Floats]
+    `recipes` describes those with the largest shares.
+    """
+
+    target: Quantity
+    coefficients: Floats
+    offset: float
+    held_out: Predictions
+    later: Predictions | None
+    suspects: list[Suspect]
+    recipes: list[dict[str, Any]]
 
 
-def regress(family: Family, values: Floats, truth: Floats, folds: Sequence[Fold]) -> Regression:
-    bands = family.bands(values)
-    trains = [train for train, _ in folds] + [np.arange(len(truth))]
-    centred = [bands[train] - bands[train].mean(axis=0) for train in trains]
-    paths = pls_paths(
-        np.array([rows.T @ rows for rows in centred]),
-        np.array([truth[train] @ rows for train, rows in zip(trains, centred, strict=True)]),
-        family.filters,
-        _MAX_COMPONENTS,
-    )[:, 0]
-    held_out = [
-        path @ (bands[test] - bands[train].mean(axis=0)).T + truth[train].mean()
-        for path, (train, test) in zip(paths, folds, strict=False)
-    ]
-    errors = np.hstack(held_out) - np.concatenate([truth[test] for _, test in folds])
-    squares = np.mean(errors**2, axis=1)
-    best = int(np.argmax(squares <= 1.05 * squares.min()))
-    weights = paths[-1, best][:, None]
-    model = Linear(
-        {family.view: family.to_bands @ weights}, truth.mean() - bands.mean(axis=0) @ weights
+def regress(
+    data: CalibrationSet, name: str, design: Design, features: Floats, *, automatic: bool
+) -> Regression:
+    """`automatic` weeds out wrong values and combines models; otherwise the best one is taken."""
+    truth, rows = data.targets[name], data.rows_with(name)
+    suspects = wrong_values(design, features, truth, data.samples, rows) if automatic else []
+    rows = rows[~np.isin(data.samples[rows], [suspect.sample for suspect in suspects])]
+    grouped, forward = data.grouped_folds(rows, truth), data.forward_folds(rows)
+    ensemble = search(design, features, truth, grouped, forward, combine=automatic)
+    by_group, by_time = np.full((2, len(truth)), np.nan)
+    drifted = []
+    for fold, (_, test) in enumerate(grouped):
+        by_group[test] = ensemble.predict(features[test], fold)
+    for fold, (_, test) in enumerate(forward, len(grouped)):
+        by_time[test] = ensemble.predict(features[test], fold)
+        drifted.append((by_time - truth)[test])
+    width = half_width((by_group - truth)[rows])
+    width = _DRIFT_MARGIN * max(width, half_width(np.concatenate(drifted)) if drifted else 0)
+    target = Quantity(
+        name,
+        width,
+        repeat_sd(by_group[rows], data.samples[rows]),
+        calibrated=(float(truth[rows].min()), float(truth[rows].max())),
     )
-    return Regression(model, [part[best] for part in held_out])
+    return Regression(
+        target,
+        ensemble.coefficients[-1],
+        float(ensemble.offsets[-1]),
+        _by_sample(data, target, by_group),
+        _by_sample(data, target, by_time) if forward else None,
+        suspects,
+        _leading_recipes(design, ensemble),
+    )
+
+
+def _by_sample(data: CalibrationSet, target: Quantity, predicted: Floats) -> Predictions:
+    rows = np.flatnonzero(np.isfinite(predicted))
+    samples = data.samples[rows]
+    counts = np.bincount(codes(samples)).tolist()
+    return Predictions(
+        target.name,
+        samples[first_rows(samples)].tolist(),
+        means_by(samples, data.targets[target.name][rows]),
+        means_by(samples, predicted[rows]),
+        np.array([pooling.half_width(target, count) for count in counts]),
+    )
+
+
+def _leading_recipes(design: Design, ensemble: Ensemble) -> list[dict[str, Any]]:
+    names = [name for family in design.families for name in family.names]
+    shares = ensemble.weights.sum(axis=1)
+    return [
+        {
+            "recipe": names[n],
+            "share": round(float(shares[n]), 3),
+            "components": int(ensemble.weights[n].argmax()) + 1,
+            "rmse": float(f"{ensemble.errors[n, ensemble.weights[n].argmax()]:.3g}"),
+        }
+        for n in np.argsort(-shares)[:_RECIPES_NAMED]
+        if shares[n] > 0
+    ]

@@ -12,7 +12,8 @@ import numpy as np
 from edge.core.manifest import Distance
 from edge.core.reading import Floats, Signal
 from quantize.data.splits import Fold
-from quantize.spectra.views import LN10, Form, bins, channel_noise
+from quantize.spectra.noise import band_means, channel_noise
+from quantize.spectra.views import LN10, Form, Squares
 
 NAMES = ("T²", "Q", "level")
 
@@ -22,22 +23,12 @@ _LEVEL_SD = 0.02  # absorbance: a gain of 5 % is ordinary between references
 
 
 @dataclass(frozen=True, eq=False)
-class Screen:
-    """Distances are `(form(values) @ projection + offset)² @ sums`.
+class Screen(Squares):
+    """Predicts (scans, distances). `held_out` has those that set the limits, each from a fit that
+    had not seen its scan."""
 
-    `held_out` holds those of the rows that set the limits, each from a fit that had not seen it.
-    """
-
-    form: Form
-    projection: Floats
-    offset: Floats
-    sums: Floats
     distances: tuple[Distance, ...]
     held_out: Floats
-
-    def measure(self, values: Floats) -> Floats:
-        """(scans, distances)."""
-        return (self.form.apply(values) @ self.projection + self.offset) ** 2 @ self.sums
 
 
 def fit_screen(
@@ -48,7 +39,7 @@ def fit_screen(
     rows = form.apply(values)
     noise = channel_noise(rows)
     weights = 1 / np.hypot(noise / np.median(noise[np.isfinite(noise)]) / 3, 1)
-    to_bands = weights[:, None] * bins(len(wavelength_nm), _BANDS)
+    to_bands = weights[:, None] * band_means(len(wavelength_nm), _BANDS)
     bands, flat = rows @ to_bands, to_bands.sum(axis=0)
     level_sd = _LEVEL_SD * (LN10 if form.step == "log" else 1)
     components = min(_MAX_COMPONENTS, max(1, min(len(train) for train, _ in folds) // 5))

@@ -3,12 +3,10 @@
 Smoothing and derivatives are linear: they fold into the regression coefficients.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from edge.core.reading import Floats, Signal
 from quantize.data.splits import Indices
@@ -18,7 +16,6 @@ Scatter = Literal["none", "snv", "msc"]
 LN10 = float(np.log(10))
 
 _DARKEST = 1e-4  # of the mean spectrum's peak: below it a detector gives only noise
-_NOISE_ROWS = 600
 
 
 @dataclass(frozen=True)
@@ -86,42 +83,33 @@ class Linear:
     terms: dict[View, Floats]
     offset: Floats
 
-    @classmethod
-    def side_by_side(cls, models: Sequence["Linear"]) -> "Linear":
-        """One model with the outputs of all."""
-        views = dict.fromkeys(view for model in models for view in model.terms)
-        return cls(
-            {view: np.hstack([model._on(view) for model in models]) for view in views},
-            np.concatenate([model.offset for model in models]),
-        )
-
     def predict(self, values: Floats) -> Floats:
         """(scans, channels) to (scans, outputs)."""
         parts = [view.apply(values) @ weights for view, weights in self.terms.items()]
         outputs: Floats = np.sum(parts, axis=0) + self.offset
         return outputs
 
-    def _on(self, view: View) -> Floats:
-        return self.terms.get(view, np.zeros((len(view.channels), len(self.offset))))
+
+@dataclass(frozen=True, eq=False)
+class Squares:
+    """Sums of squares of one linear map: `(form(values) @ projection + offset)² @ sums`."""
+
+    form: Form
+    projection: Floats
+    offset: Floats
+    sums: Floats
+
+    def predict(self, values: Floats) -> Floats:
+        return (self.form.apply(values) @ self.projection + self.offset) ** 2 @ self.sums
 
 
-def channel_noise(rows: Floats) -> Floats:
-    """Each channel's noise SD: the roughness left once the main differences between rows are out.
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A linear part plus, where it curves, squares."""
 
-    A channel that never changes, being dead or saturated, has infinite noise.
-    """
-    rows = rows[:: len(rows) // _NOISE_ROWS + 1]
-    centred = rows - np.median(rows, axis=0)
-    scores = np.linalg.eigh(centred @ centred.T)[1][:, -min(3, len(rows) // 3) :]
-    rough = np.diff(centred - scores @ (scores.T @ centred), 2, axis=1)
-    noise = median_filter(np.pad(rough.std(axis=0), 1, "edge") / np.sqrt(6), 7, mode="nearest")
-    least = 1e-7 * np.abs(rows).max()  # what float32 resolves
-    return np.where(np.ptp(rows, axis=0) > 0, np.maximum(noise, least), np.inf)
+    linear: Linear
+    squares: Squares | None
 
-
-def bins(channels: int, most: int) -> Floats:
-    """(channels, at most `most`) orthonormal columns, each of which sums a run of neighbours."""
-    count = min(channels, most)
-    matrix = np.eye(count)[np.arange(channels) * count // channels]
-    scaled: Floats = matrix / np.sqrt(matrix.sum(axis=0))
-    return scaled
+    def predict(self, values: Floats) -> Floats:
+        outputs = self.linear.predict(values)
+        return outputs + self.squares.predict(values) if self.squares else outputs
