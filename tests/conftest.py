@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+import edge  # noqa: F401 (first, so that onnxruntime starts without telemetry)
 from tests.support.needs import need_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

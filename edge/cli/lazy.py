@@ -55,4 +55,6 @@ class LazyGroup(click.Group):
             formatter.write_dl([(name, lazy.summary) for name, lazy in self._lazy.items()])
 
 
-_EXTRA_OF = dict.fromkeys(["torch", "torchvision", "timm", "umap", "onnxscript"], "nets")
+_EXTRA_OF = dict.fromkeys(
+    ["torch", "torchvision", "timm", "umap", "onnxscript", "safetensors"], "nets"
+)
