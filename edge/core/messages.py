@@ -48,11 +48,22 @@ class Span(msgspec.Struct, frozen=True):
     last: Count
 
 
+class Calibration(msgspec.Struct, frozen=True):
+    """A bundle for spectra, the milk that it serves ("" for any), and the slope and offset of
+    each of its quantities. It is `transferred` if it was made for this one spectrometer."""
+
+    sha256: Sha256
+    milk: str
+    corrections: dict[str, tuple[float, float]]
+    transferred: bool
+
+
 class Heartbeat(Health, kw_only=True):
     """Retained, on `health`. Every hub answers it with a receipt.
 
     The broker has acknowledged entries up to `sent`, and `backlog` are still to go. `readings`
-    lists the records whose raw readings went out and await the hub's confirmation.
+    lists the records whose raw readings went out and await the hub's confirmation, and `lost`
+    the ranges that the hub asked for and a damaged card no longer has.
     """
 
     time: float
@@ -64,6 +75,8 @@ class Heartbeat(Health, kw_only=True):
     backlog: Count
     backlog_age_s: float
     readings: list[Seq] = []
+    lost: list[tuple[Seq, Seq]] = []
+    calibrations: list[Calibration] = []
     uplink_fault: str | None = None
     fleet_key: str | None = None
     certificate_expires: float | None = None

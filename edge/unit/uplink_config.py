@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+Policy = Literal["none", "laboratory", "all"]
+
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -49,7 +51,7 @@ class UplinkConfig(BrokerConfig, frozen=True, kw_only=True):
     """`readings` says whose raw readings are sent unasked: "laboratory" means audit, calibration
     and referred samples. Health goes out every `health_s`, and `settle_s` after the last entry."""
 
-    readings: Literal["none", "laboratory", "all"] = "laboratory"
+    readings: Policy = "laboratory"
     health_s: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 300.0
     settle_s: Annotated[float, msgspec.Meta(ge=0.01, le=3600)] = 5.0
 

@@ -18,16 +18,19 @@ _DENIED_PAUSE_S = 30.0
 
 class Outbox:
     """The broker has acknowledged every entry up to `sent`, and the hub has stored every entry
-    up to `confirmed`. `on_first` sees each entry before it is first published."""
+    up to `confirmed`. It asked in vain for the ranges in `lost`, which went with a damaged card.
+    `on_first` sees each entry before it is first published."""
 
     def __init__(self, unit: str, journal: Journal, on_first: Callable[[Stamped], None]) -> None:
         self._unit, self._journal, self._on_first = unit, journal, on_first
-        self._saved = journal.recall(_MARKS, tuple[int, int], (0, 0))
-        self.sent, self.confirmed = (min(mark, journal.last_seq) for mark in self._saved)
+        self._saved = journal.recall(_MARKS, tuple[str, int, int], ("", 0, 0))
+        self._id, self.sent, self.confirmed = self._saved
+        self.lost: list[tuple[int, int]] = []
         self.restart()
 
     def restart(self) -> None:
         """Forget what was under way on the last connection."""
+        self._rewind()
         self._published = self.sent
         self._again: list[tuple[int, int]] = []
         self._under_way = 0
@@ -36,19 +39,23 @@ class Outbox:
 
     @property
     def backlog(self) -> int:
-        return self._journal.last_seq - self.sent
+        return max(0, self._journal.last_seq - self.sent)
 
     @property
     def idle(self) -> bool:
         return not (self.backlog or self._again or self._under_way)
 
     def backlog_age_s(self, now: float) -> float:
-        oldest = self._journal.get(self.sent + 1)
-        return max(0.0, now - oldest.time) if oldest else 0.0
+        oldest = self._journal.after(self.sent, 1)
+        return max(0.0, now - oldest[0].time) if oldest else 0.0
 
     def send(self, link: Link) -> None:
         """Publish as much as the link has room for."""
-        if self.idle or self.sent - self._saved[0] >= _SAVE_EVERY:
+        if self._id != self._journal.id:
+            if self._under_way:
+                return
+            self.restart()
+        if self.idle or self.sent - self._saved[1] >= _SAVE_EVERY:
             self.save()
         if self.denial is not None:
             if self._under_way or time.monotonic() < self._retry_at:
@@ -58,40 +65,52 @@ class Outbox:
         if room and self._published < self._journal.last_seq:
             for stamped in self._journal.after(self._published, room):
                 self._on_first(stamped)
-                self._publish(link, stamped)
+                self._publish(link, stamped, self._published)
                 self._published = stamped.seq
         elif room and self._again:
             first, last = self._again.pop()
-            count = min(room, last - first + 1)
-            for stamped in self._journal.after(first - 1, count):
-                self._publish(link, stamped)
-            if first + count <= last:
-                self._again.append((first + count, last))
+            found = self._journal.find(after_seq=first - 1, before_seq=last + 1, limit=room)
+            for stamped in found:
+                self._publish(link, stamped, None)
+                first = stamped.seq + 1
+            if self._holds(first, last):
+                self._again.append((first, last))
 
     def take(self, receipt: Receipt) -> None:
         """Note what the hub has, and queue what it lacks unless that may still be on its way."""
         self.confirmed = min(receipt.confirmed, self.sent)
+        asked = [(first, last) for first, last in receipt.missing if last <= self.sent]
+        self.lost = [gap for gap in {*asked, *self.lost} if not self._holds(*gap)]
         if not self._again:
-            ranges = ((max(first, 1), min(last, self.sent)) for first, last in receipt.missing)
-            self._again = sorted((r for r in ranges if r[0] <= r[1]), reverse=True)
+            self._again = sorted(set(asked) - set(self.lost), reverse=True)
 
     def save(self) -> None:
-        if (marks := (self.sent, self.confirmed)) != self._saved:
+        if (marks := (self._id, self.sent, self.confirmed)) != self._saved:
             self._saved = marks
             with contextlib.suppress(DeviceError):  # a full disk must not stop the news of it
                 self._journal.remember(_MARKS, marks)
 
-    def _publish(self, link: Link, stamped: Stamped) -> None:
+    def _holds(self, first: int, last: int) -> bool:
+        return any(self._journal.find(after_seq=first - 1, before_seq=last + 1, limit=1))
+
+    def _rewind(self) -> None:
+        """A journal that was rebuilt after damage may use its last numbers again."""
+        spans = self._journal.spans()
+        end = next((span.last for span in spans if span.journal == self._id), spans[-1].first - 1)
+        self.sent, self.confirmed = min(self.sent, end), min(self.confirmed, end)
+        self._id = spans[-1].journal
+
+    def _publish(self, link: Link, stamped: Stamped, follows: int | None) -> None:
         topic, payload = entry_message(self._unit, stamped)
         self._under_way += 1
-        link.publish(topic, payload, then=partial(self._acknowledged, topic, stamped.seq))
+        link.publish(topic, payload, then=partial(self._acknowledged, topic, stamped.seq, follows))
 
-    def _acknowledged(self, topic: str, seq: int, denial: str | None) -> None:
+    def _acknowledged(self, topic: str, seq: int, follows: int | None, denial: str | None) -> None:
         self._under_way -= 1
         if denial is not None:
             self.denial = f"the broker denied a publish to {topic} ({denial})"
             self._retry_at = time.monotonic() + _DENIED_PAUSE_S
-        elif seq == self.sent + 1:
+        elif follows == self.sent:
             self.sent, self.denial = seq, None
         elif not self.backlog:
             self.denial = None

@@ -8,6 +8,7 @@ from edge.core.errors import DeviceError
 from edge.core.messages import PIECE_BYTES, ReadingPiece, Receipt, topic
 from edge.core.record import Record, Stamped
 from edge.store.journal import Journal
+from edge.unit.uplink_config import Policy
 from edge.uplink.link import Link
 
 _WANTED = "uplink.readings"
@@ -16,10 +17,25 @@ _ASKED_AT_ONCE = 200
 _PIECES_UNDER_WAY = 2  # so that a photograph never holds up a verdict on a slow link
 
 
+def is_wanted(stamped: Stamped, policy: Policy) -> bool:
+    record = stamped.entry
+    if not isinstance(record, Record) or policy == "none":
+        return False
+    for_laboratory = record.audit or record.purpose == "calibration" or record.verdict == "refer"
+    return for_laboratory or policy == "all"
+
+
+def pieces_of(stamped: Stamped, raw: bytes, start: int) -> Iterator[ReadingPiece]:
+    sha256 = hashlib.sha256(raw).hexdigest()
+    for offset in range(start, len(raw), PIECE_BYTES):
+        data = raw[offset : offset + PIECE_BYTES]
+        yield ReadingPiece(sha256, offset, data, stamped.journal, stamped.seq, len(raw))
+
+
 class Readings:
     """`_wanted` gives, by seq, the byte to send from, or `None` once all has been sent."""
 
-    def __init__(self, unit: str, journal: Journal, policy: str) -> None:
+    def __init__(self, unit: str, journal: Journal, policy: Policy) -> None:
         self._topic, self._journal, self._policy = topic(unit, "reading"), journal, policy
         self._wanted = journal.recall(_WANTED, dict[int, int | None], {})
         self._changed = False
@@ -32,13 +48,8 @@ class Readings:
         self.idle = False
 
     def consider(self, stamped: Stamped) -> None:
-        record = stamped.entry
-        if isinstance(record, Record) and self._policy != "none":
-            for_laboratory = (
-                record.audit or record.purpose == "calibration" or record.verdict == "refer"
-            )
-            if for_laboratory or self._policy == "all":
-                self.want([stamped.seq])
+        if is_wanted(stamped, self._policy):
+            self.want([stamped.seq])
 
     def want(self, seqs: Iterable[int]) -> None:
         self._wanted.update(dict.fromkeys(seqs, 0))
@@ -89,10 +100,7 @@ class Readings:
                 del self._wanted[seq]
                 continue
             self._wanted[seq] = None
-            sha256 = hashlib.sha256(raw).hexdigest()
-            for offset in range(start, len(raw), PIECE_BYTES):
-                data = raw[offset : offset + PIECE_BYTES]
-                yield ReadingPiece(sha256, offset, data, stamped.journal, seq, len(raw))
+            yield from pieces_of(stamped, raw, start)
 
     def _acknowledged(self, _denial: str | None) -> None:
         self._under_way -= 1

@@ -15,17 +15,15 @@ from edge.core.errors import DeviceError
 from edge.core.messages import (
     DOWN,
     MAX_MESSAGE_BYTES,
-    Heartbeat,
     Piece,
     Receipt,
-    Span,
     Status,
     topic,
 )
 from edge.unit.loop import Unit
-from edge.unit.status import Status as UnitStatus
 from edge.unit.uplink_config import UplinkConfig
 from edge.uplink.credentials import Credentials
+from edge.uplink.heartbeat import Heart
 from edge.uplink.link import Link
 from edge.uplink.obey import Obeyer
 from edge.uplink.outbox import Outbox
@@ -57,8 +55,8 @@ class Uplink:
         self._progress = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="uplink", daemon=True)
         self._pulse = Pulse(config.health_s, config.settle_s)
-        self._unit_fault: object = None
-        self._echoed = self._told_of_backlog = False
+        self._heart = Heart(unit, self._outbox, self._credentials, config.health_s)
+        self._echoed = False
         self._alerted = True  # an earlier run may have left the alert standing
         self.fault: str | None = None
 
@@ -67,7 +65,6 @@ class Uplink:
         self._woken.setblocking(False)
         self._waker.setblocking(False)
         self._unit.journal.on_append(lambda _stamped: self._wake())
-        self._unit.watch(self._notice)
         self._thread.start()
         return self
 
@@ -154,12 +151,11 @@ class Uplink:
         if self._alerted and outbox.idle and self.fault is None:
             self._alerted = False
             self._unit.clear_alert(_DENIED)
-        if self._obeyer.advance(link) or (self._told_of_backlog and not outbox.backlog):
+        if self._obeyer.advance(link) or self._heart.has_news():
             self._pulse.hasten()
         waiting = outbox.confirmed < outbox.sent or bool(readings.unconfirmed())
         if self._pulse.beat(waiting=waiting):
-            heartbeat = self._heartbeat()
-            self._told_of_backlog = heartbeat.backlog > 0
+            heartbeat = self._heart.beat(readings.unconfirmed(), self.fault)
             link.publish(topic(self._name, "health"), heartbeat, retain=True)
         outbox.send(link)
         if outbox.idle:
@@ -201,25 +197,6 @@ class Uplink:
         if receipt.clashed or receipt.highest > journal.last_seq:
             journal.fork()
 
-    def _heartbeat(self) -> Heartbeat:
-        unit, outbox = self._unit, self._outbox
-        now = unit.clock.time()
-        return Heartbeat(
-            **msgspec.structs.asdict(unit.health()),
-            time=round(now, 3),
-            every_s=self._config.health_s,
-            journal=unit.journal.id,
-            spans=[Span(*span) for span in unit.journal.spans()],
-            sent=outbox.sent,
-            confirmed=outbox.confirmed,
-            backlog=outbox.backlog,
-            backlog_age_s=round(outbox.backlog_age_s(now)),
-            readings=self._readings.unconfirmed(),
-            uplink_fault=self.fault,
-            fleet_key=self._credentials.fleet_key(),
-            certificate_expires=self._credentials.expires(),
-        )
-
     def _report(self, fault: str | None, *, denied: bool = False) -> None:
         """A dead link is routine. A denial needs a person, so it is also an alert."""
         if fault == self.fault:
@@ -231,12 +208,6 @@ class Uplink:
             if denied:
                 self._alerted = True
                 self._unit.alert(_DENIED, fault)
-
-    def _notice(self, status: UnitStatus) -> None:
-        if status.fault != self._unit_fault:
-            self._unit_fault = status.fault
-            self._pulse.hasten()
-            self._wake()
 
     def _wake(self) -> None:
         with contextlib.suppress(OSError):
