@@ -92,19 +92,19 @@ def _scans(scans: Scans, assays: Sequence[Assay], stated: Stated) -> Iterator[Fi
 
 
 def _pictures(labels: Labels, assays: Sequence[Assay], stated: Stated) -> Iterator[FileSample]:
-    from edge.files.images import read_image, read_photo
+    from edge.files.images import read_photo
+    from edge.files.pictures import micrograph_reader
 
-    def reading(file: Path, kind: type[Reading]) -> Reading:
-        picture = (
-            read_photo(file) if kind is Photo else Micrograph(read_image(file), stated.pixel_um)
-        )
+    read_micrograph, kinds = micrograph_reader(labels, stated.pixel_um), _kinds(labels, assays)
+
+    def reading(row: int) -> Reading:
+        picture = read_photo(labels.files[row]) if kinds[row] is Photo else read_micrograph(row)
         return replace(picture, instrument=stated.instrument, simulated=stated.simulated)
 
-    kinds = _kinds(labels, assays)
     groups = _groups(labels.samples, stated.each)
     described = _describe(labels.table, labels.samples, groups, stated)
     for rows, (sample, supplier) in zip(groups, described, strict=True):
-        readings = [reading(labels.files[row], kinds[row]) for row in rows]
+        readings = [reading(row) for row in rows]
         outcomes = {
             assay: assay.measure(own)
             for assay in assays
