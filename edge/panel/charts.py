@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
+from edge.core.record import Record
+
 WIDTH, HEIGHT = 560, 220
 LEFT, RIGHT, TOP, BOTTOM = 52, WIDTH - 14, 12, HEIGHT - 28
 
@@ -60,6 +62,27 @@ def lines(
     xs, ys = zip(*(point for points in series.values() for point in points), strict=True)
     x = _date_axis(min(xs), max(xs)) if dated else _number_axis(xs, LEFT, RIGHT)
     return Lines(x, _number_axis([*ys, *(limits or ())], BOTTOM, TOP), series, limits)
+
+
+def control_charts(checks: Sequence[tuple[float, Record]]) -> dict[str, Lines | None]:
+    """By finding: the newest lot's checks, given oldest first with their times, in its limits."""
+    sound = [(time, check) for time, check in checks if check.findings]
+    if not sound:
+        return {}
+    newest = sound[-1][1]
+    drawn = {}
+    for name, finding in newest.findings.items():
+        if not isinstance(finding.value, str):
+            points = [
+                (time, float(check.findings[name].value))
+                for time, check in sound
+                if check.lot == newest.lot and name in check.findings
+            ]
+            limits = None
+            if finding.low is not None and finding.high is not None:
+                limits = (finding.low, finding.high)
+            drawn[name] = lines({name: points}, limits=limits, dated=True)
+    return drawn
 
 
 def daily_bars(counts: dict[int, dict[str, int]]) -> Bars | None:

@@ -9,9 +9,9 @@ from edge.core.errors import InputError
 from edge.core.wording import use_language
 
 
-def choose_language(path: str | None) -> None:
+def choose_language(path: Path | None) -> None:
     """Word everything with the .po file at `path`; in English without one."""
-    use_language(_read(Path(path)) if path else gettext.NullTranslations())
+    use_language(_read(path) if path else gettext.NullTranslations())
 
 
 def _read(path: Path) -> gettext.GNUTranslations:

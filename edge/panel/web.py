@@ -1,18 +1,20 @@
 """What the panel and the dashboard share: the guard against other sites, and the server."""
 
-import io
 import ipaddress
+import mimetypes
+import secrets
 import socket
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from flask import Blueprint, Flask, Response, abort, render_template, request, send_file
+from flask import Blueprint, Flask, Response, abort, render_template, request
 from waitress import create_server, wasyncore
 from waitress.task import ThreadedTaskDispatcher
 from werkzeug.exceptions import HTTPException
+from werkzeug.utils import secure_filename
 
 from edge.core.errors import DeviceError, InputError, LactoscreenError
 from edge.core.wording import _
@@ -36,6 +38,9 @@ def new_app(import_name: str, names: Collection[str]) -> Flask:
     """An app that answers to localhost, plain addresses and `names`, and to no other site."""
     app = Flask(import_name)
     app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD_BYTES
+    app.config["SESSION_COOKIE_NAME"] = import_name  # cookies do not tell ports apart
+    app.config["SESSION_COOKIE_SAMESITE"] = "Lax"
+    app.secret_key = secrets.token_bytes()  # signs only the notices that outlive a redirect
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.globals.update(_=_, words=words)
     app.register_blueprint(
@@ -77,8 +82,10 @@ def is_local() -> bool:
     )
 
 
-def download(content: bytes, name: str) -> Response:
-    return send_file(io.BytesIO(content), as_attachment=True, download_name=name)
+def download(content: bytes | Iterable[bytes], name: str) -> Response:
+    response = Response(content, mimetype=mimetypes.guess_type(name)[0] or "text/plain")
+    response.headers.set("Content-Disposition", "attachment", filename=secure_filename(name))
+    return response
 
 
 @contextmanager
@@ -100,6 +107,7 @@ def serving(app: Flask, host: str, port: int) -> Iterator[str]:
         _dispatcher=workers,
         sockets=[listener],
         max_request_body_size=MAX_UPLOAD_BYTES,
+        channel_request_lookahead=1,  # lets a waiting request see that its browser has left
         clear_untrusted_proxy_headers=False,  # is_local must see them
     )
     thread = threading.Thread(target=server.run, name="pages", daemon=True)

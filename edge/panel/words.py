@@ -4,6 +4,7 @@ from datetime import datetime
 
 from edge.core.finding import Finding
 from edge.core.wording import _
+from edge.screening.terms import amount, term
 
 
 def language() -> str:
@@ -48,26 +49,34 @@ def standing(name: str) -> str:
     }[name]
 
 
+def state(name: str) -> str:
+    return {
+        "warm-up": _("Warming up"),
+        "reference": _("Reference"),
+        "ready": _("Ready"),
+        "measuring": _("Measuring"),
+        "result": _("Ready"),
+        "fault": _("Fault"),
+    }[name]
+
+
+def check(name: str) -> str:
+    return {
+        "none": _("not in use"),
+        "due": _("due"),
+        "passed": _("passed"),
+        "failed": _("failed"),
+    }[name]
+
+
 def milk(name: str | None) -> str:
     known = {"cow": _("Cow"), "buffalo": _("Buffalo"), "mixed": _("Mixed"), None: ""}
     return known.get(name, name or "")
 
 
 def quantity(name: str) -> str:
-    """A finding's name. One that a user's own calibration brings is shown as it is spelt."""
-    return {
-        "fat_pct": _("Fat"),
-        "protein_pct": _("Protein"),
-        "lactose_pct": _("Lactose"),
-        "snf_pct": _("Solids-not-fat"),
-        "added_water_pct": _("Added water"),
-        "fat_removed_pct": _("Fat removed"),
-        "regular_milk_pct": _("Regular milk"),
-        "fat_class": _("Fat class"),
-        "cluster": _("Cluster"),
-        "centrifuged": _("Centrifuged"),
-        "frozen": _("Frozen"),
-    }.get(name, name)
+    words = term(name)
+    return words[:1].upper() + words[1:]
 
 
 def value(name: str, found: float | str | None) -> str:
@@ -82,18 +91,17 @@ def value(name: str, found: float | str | None) -> str:
             "skimmed": _("skimmed"),
             "no class": _("no class"),
         }.get(found, found)
-    return _number(name, found) + ("\N{NO-BREAK SPACE}%" if name.endswith("_pct") else "")
+    return amount(name, found)
 
 
 def certainty(name: str, finding: Finding) -> str:
     """The 95 % interval, or the class's probability."""
     if finding.probability is not None:
-        return _("{percent} % likely").format(percent=int(100 * finding.probability))
+        return _("{percent} % likely").format(percent=min(99, round(100 * finding.probability)))
     if finding.low is None or finding.high is None:
         return ""
-    return _("{low} to {high}").format(
-        low=_number(name, finding.low), high=_number(name, finding.high)
-    )
+    low, high = (amount(name, bound).removesuffix(" %") for bound in finding.bounds())
+    return _("{low} to {high}").format(low=low, high=high)
 
 
 def kilograms(quantity_kg: float | None) -> str:
@@ -112,9 +120,3 @@ def duration(seconds: float) -> str:
     if seconds < 2 * 86400:
         return _("{number} h").format(number=round(seconds / 3600))
     return _("{number} days").format(number=round(seconds / 86400))
-
-
-def _number(name: str, number: float) -> str:
-    # These are known to whole percents at best.
-    rough = name in ("added_water_pct", "fat_removed_pct", "regular_milk_pct")
-    return str(round(number)) if rough else f"{number:.2f}"

@@ -1,5 +1,6 @@
 """The [panel] table of a unit's configuration."""
 
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -17,7 +18,11 @@ class PanelConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8080
     names: tuple[str, ...] = ()
     title: str = "lactoscreen"
-    language: str | None = None
+    language: Path | None = None
     printer: str | None = None
     printer_dots: Annotated[int, msgspec.Meta(ge=256, le=1024, multiple_of=8)] = 384
     print_every_slip: bool = False
+
+    def __post_init__(self) -> None:
+        if self.print_every_slip and not self.printer:
+            raise ValueError("print_every_slip needs a printer")

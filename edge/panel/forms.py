@@ -1,0 +1,65 @@
+"""What was typed into a form, or an `InputError` that names the field by its label."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from flask import request
+
+from edge.core.errors import InputError
+from edge.core.wording import _
+from edge.files.tables import Table, read_table
+
+
+def optional_text(field: str, label: str, most: int = 100) -> str | None:
+    typed = " ".join(request.values.get(field, "").split())
+    if len(typed) > most:
+        raise InputError(_("{label}: use up to {most} letters.").format(label=label, most=most))
+    return typed or None
+
+
+def text(field: str, label: str, most: int = 100) -> str:
+    if typed := optional_text(field, label, most):
+        return typed
+    raise InputError(_("{label}: fill this in.").format(label=label))
+
+
+def number(field: str, label: str, low: float, high: float) -> float | None:
+    """A comma is the decimal mark, unless it could as well mark thousands."""
+    typed = optional_text(field, label)
+    if typed is None:
+        return None
+    try:
+        value = float(typed if len(typed.partition(",")[2]) == 3 else typed.replace(",", "."))
+    except ValueError:
+        value = None
+    if value is None or not low <= value <= high:
+        raise InputError(
+            _("{label}: give a number from {low} to {high}, such as 12.5").format(
+                label=label, low=low, high=high
+            )
+        )
+    return value
+
+
+def choice(field: str, label: str, offered: Collection[str]) -> str | None:
+    chosen = optional_text(field, label)
+    if chosen is not None and chosen not in offered:
+        raise InputError(_("{label}: choose one from the list.").format(label=label))
+    return chosen
+
+
+def temperature() -> float | None:
+    return number("temperature_c", _("Milk °C"), -5, 80)
+
+
+def upload() -> tuple[str, bytes]:
+    """The name and content of the form's file."""
+    file = request.files.get("file")
+    if not file or not file.filename:
+        raise InputError(_("Choose a file first."))
+    return file.filename, file.read()
+
+
+def uploaded_table(expect: Collection[str]) -> Table:
+    name, content = upload()
+    return read_table(Path(name), content, expect=expect)

@@ -1,0 +1,120 @@
+"""Taking a delivery, and what can be done about one: retest, override, cancel, slip."""
+
+from typing import cast
+
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from edge.core.errors import InputError
+from edge.core.finding import Action
+from edge.core.record import Cancellation, Override, Record
+from edge.core.wording import _
+from edge.panel import forms
+from edge.panel.station import station
+from edge.store.deliveries import Delivery, find_delivery, shift_start
+from edge.unit.job import Job
+
+pages = Blueprint("deliveries", __name__, url_prefix="/deliveries")
+
+DECISIONS = ("accept", "hold", "reject")
+MAX_QUANTITY_KG = 50_000
+
+
+@pages.get("")
+def take() -> str:
+    journal = station().unit.journal
+    tests = journal.find(
+        purpose="delivery", after_seq=shift_start(journal), newest_first=True, limit=1
+    )
+    last = next((test.entry for test in tests), None)
+    delivery = find_delivery(journal, last.delivery or "") if isinstance(last, Record) else None
+    suppliers = () if g.refreshing else station().suppliers.all()
+    return render_template("deliver.html", delivery=delivery, suppliers=suppliers)
+
+
+@pages.post("")
+def test() -> ResponseReturnValue:
+    station().start(_typed_job())
+    return redirect(url_for(".take"))
+
+
+@pages.post("/arm")
+def arm() -> ResponseReturnValue:
+    """Let the unit's own button start what the form now holds, or nothing if that is wrong."""
+    try:
+        station().unit.arm(_typed_job())
+    except InputError:
+        station().unit.arm(None)
+    return "", 204
+
+
+@pages.get("/<delivery_id>")
+def show(delivery_id: str) -> str:
+    delivery = _delivery(delivery_id)
+    return render_template(
+        "delivery.html",
+        delivery=delivery,
+        slip=station().slip(delivery),
+        is_open=_is_open(delivery),
+        decisions=DECISIONS,
+    )
+
+
+@pages.post("/<delivery_id>/retest")
+def retest(delivery_id: str) -> ResponseReturnValue:
+    job = Job(
+        delivery=_open_delivery(delivery_id).id,
+        temperature_c=forms.temperature(),
+        operator=station().operator(),
+        microscope="microscope" in request.form,
+    )
+    station().start(job)
+    return redirect(url_for(".take"))
+
+
+@pages.post("/<delivery_id>/override")
+def override(delivery_id: str) -> ResponseReturnValue:
+    delivery = _open_delivery(delivery_id)
+    decision = forms.choice("action", _("Decision"), (*DECISIONS, "cancel"))
+    reason, operator = forms.text("reason", _("Reason"), 300), forms.text("operator", _("Operator"))
+    if decision is None:
+        raise InputError(_("{label}: choose one from the list.").format(label=_("Decision")))
+    if decision == "cancel":
+        station().record(Cancellation(delivery.id, reason, operator))
+    else:
+        station().record(Override(delivery.id, cast(Action, decision), reason, operator))
+    return redirect(url_for(".show", delivery_id=delivery.id))
+
+
+@pages.post("/<delivery_id>/slip")
+def print_slip(delivery_id: str) -> ResponseReturnValue:
+    station().print(station().slip(_delivery(delivery_id)))
+    return redirect(url_for(".take"))
+
+
+def _typed_job() -> Job:
+    supplier = station().suppliers.identify(forms.text("supplier", _("Supplier")))
+    return Job(
+        supplier=supplier.id,
+        milk=station().chosen_milk() or supplier.milk,
+        quantity_kg=forms.number("quantity_kg", _("Quantity, kg"), 0.01, MAX_QUANTITY_KG),
+        temperature_c=forms.temperature(),
+        operator=station().operator(),
+        microscope="microscope" in request.form,
+    )
+
+
+def _delivery(delivery_id: str) -> Delivery:
+    delivery = find_delivery(station().unit.journal, delivery_id)
+    return delivery or abort(404, _("There is no such delivery."))
+
+
+def _is_open(delivery: Delivery) -> bool:
+    return not delivery.cancellation and delivery.seq > shift_start(station().unit.journal)
+
+
+def _open_delivery(delivery_id: str) -> Delivery:
+    delivery = _delivery(delivery_id)
+    if not _is_open(delivery):
+        raise InputError(_("This delivery is cancelled, or its shift has ended."))
+    return delivery

@@ -1,0 +1,71 @@
+"""What a slip says. The browser and the ESC/POS printer set the same lines."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from edge.core.wording import _
+from edge.panel import words
+from edge.store.deliveries import Delivery, Shift
+from edge.store.suppliers import Supplier
+
+
+class Line(NamedTuple):
+    """`value` is set at the far margin. A line without text is a rule."""
+
+    text: str = ""
+    value: str = ""
+    style: Literal["plain", "strong", "large"] = "plain"
+
+
+def delivery_slip(title: str, delivery: Delivery, supplier: Supplier | None) -> Iterator[Line]:
+    record = delivery.record
+    yield from _heading(title, record.simulated)
+    yield Line(words.moment(delivery.time))
+    yield Line(_("Supplier"), record.supplier or "–", "strong")
+    if supplier and supplier.name:
+        yield Line(supplier.name, style="strong")
+    yield Line(_("Milk"), words.milk(record.milk))
+    yield Line(_("Quantity"), words.kilograms(record.quantity_kg), "strong")
+    yield Line()
+    for name, finding in record.findings.items():
+        yield Line(words.quantity(name), words.value(name, finding.value))
+    yield Line(words.verdict(delivery.verdict), style="large")
+    yield from map(Line, record.reasons)
+    if delivery.standing != delivery.verdict:
+        yield Line(words.standing(delivery.standing), style="strong")
+    if change := delivery.cancellation or delivery.override:
+        yield Line(
+            _("Decided by {operator}: {reason}").format(
+                operator=change.operator, reason=change.reason
+            )
+        )
+    yield Line()
+    yield Line(_("Sample"), record.sample)
+    if delivery.tests > 1:
+        yield Line(_("Tests"), str(delivery.tests))
+    if record.operator:
+        yield Line(_("Operator"), record.operator)
+
+
+def shift_slip(title: str, shift: Shift) -> Iterator[Line]:
+    yield from _heading(title, any(d.record.simulated for d in shift.deliveries))
+    yield Line(_("Shift totals"), style="strong")
+    if shift.deliveries:
+        yield Line(_("From"), words.moment(shift.deliveries[0].time))
+        yield Line(_("To"), words.moment(shift.deliveries[-1].time))
+    for total in shift.totals():
+        yield Line()
+        yield Line(words.standing(total.standing), words.milk(total.milk), "strong")
+        yield Line(_("Deliveries"), str(total.count))
+        if total.unweighed:
+            yield Line(_("Not weighed"), str(total.unweighed))
+        yield Line(_("Quantity"), words.kilograms(total.quantity_kg))
+        for name, mean in total.means.items():
+            yield Line(words.quantity(name), words.value(name, mean))
+
+
+def _heading(title: str, simulated: bool) -> Iterator[Line]:
+    yield Line(title, style="strong")
+    if simulated:
+        yield Line(_("Simulated: not real milk"), style="strong")
+    yield Line()
