@@ -41,8 +41,8 @@ class _Choice(msgspec.Struct):
 def choose_runner(bundle: Bundle, *, cache_dir: Path | None = None) -> Runner:
     """Raise `DeviceError` if no graph reproduces the bundle's known answers on this machine.
 
-    With `cache_dir`, the fastest such graph is found once and remembered. Without it nothing is
-    timed, so that a short job starts at once and gives the same figures every time.
+    With `cache_dir`, the fastest such graph is found once and remembered. Without it the
+    bundle's own order decides, so that a short job starts at once and always gives one result.
     """
     if cache_dir is None:
         return _first(bundle)
@@ -86,9 +86,7 @@ def fastest_runner(bundle: Bundle, cache_dir: Path | None) -> Runner:
 
 def _first(bundle: Bundle) -> Runner:
     notes = []
-    for graph in sorted(
-        bundle.manifest.graphs, key=lambda g: (g.runtime != "onnxruntime", g.precision != "int8")
-    ):
+    for graph in sorted(bundle.manifest.graphs, key=lambda graph: graph.runtime != "onnxruntime"):
         threads = _cores() if len(bundle.content) > _THREADED_BYTES else 1
         try:
             run = proven(bundle, graph, threads, None)
