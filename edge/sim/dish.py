@@ -4,12 +4,15 @@ The milk is a Kubelka-Munk layer: fat and casein scatter, riboflavin and caroten
 Water shows only through those, so it looks much like the thin milk of another cow.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from edge.core.reading import Floats, Photo
+from edge.files.export import Cell, csv_text
 from edge.sim.milk import Milk
 
 HEIGHT_PX, WIDTH_PX = 480, 640
@@ -76,6 +79,29 @@ def dish_photo(milk: Milk | None, rng: np.random.Generator, box: LightBox = _STA
     return Photo(np.rint(levels).clip(0, 255).astype(np.uint8), simulated=True)
 
 
+def write_photos(
+    folder: Path,
+    milks: Iterable[tuple[str, Milk]],
+    rng: np.random.Generator,
+    box: LightBox | None = None,
+) -> Path:
+    """Photograph each (cow, milk), and return the table that `train photos` reads.
+
+    Without a `box`, each cow's milk is photographed in another.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    boxes: dict[str, LightBox] = {}
+    rows: list[list[Cell]] = []
+    for number, (cow, milk) in enumerate(milks, 1):
+        photo = dish_photo(milk, rng, box or boxes.setdefault(cow, LightBox.random(rng)))
+        name = f"s{number:04d}.tif"
+        cv2.imwrite(str(folder / name), photo.pixels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+        rows.append([name, cow, round(milk.added_water_pct, 2)])
+    labels = folder / "labels.csv"
+    labels.write_text(csv_text(["file", "cow", "added_water_pct"], rows), newline="")
+    return labels
+
+
 def _profile(
     milk: Milk | None, radius_mm: Floats, floor: float, rng: np.random.Generator
 ) -> Floats:
@@ -83,7 +109,7 @@ def _profile(
     inside_mm = (_DISH_MM - radius_mm)[:, None]
     reflectance = np.full((len(radius_mm), 3), floor)
     if milk:
-        scatter, absorb = _optics(milk)
+        scatter, absorb = optics(milk)
         a = 1 + absorb / scatter
         b = np.sqrt(a**2 - 1)
         coth = 1 / np.tanh(b * scatter * _DEPTH_MM * (1 + 0.03 * rng.normal()))
@@ -95,7 +121,7 @@ def _profile(
     return np.where((inside_mm <= 0) & (inside_mm > -1), floor + 0.12, reflectance)
 
 
-def _optics(milk: Milk) -> tuple[Floats, Floats]:
+def optics(milk: Milk) -> tuple[Floats, Floats]:
     """Kubelka-Munk scattering and absorption, per mm, in the three bands."""
     relative = _BAND_NM / 550
     fat = 1.1 * (milk.fat_pct / 4) * (4 / milk.globule_um) ** 0.8 * relative**-0.2

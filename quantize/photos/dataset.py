@@ -1,0 +1,113 @@
+"""Labelled dish photos, as the statistics that a unit would compute from them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.core.errors import InputError, UnusableReading
+from edge.core.photo_input import PhotoInput
+from edge.core.reading import Floats
+from edge.files.images import read_photo
+from edge.files.labels import Labels
+from edge.vision.photo import prepare_photo
+from quantize.data.calibration_set import check_target, known, read_target
+from quantize.data.progress import Progress, silent
+from quantize.data.splits import Indices, codes, first_rows, linked_groups
+
+MAX_PHOTOS = 4000
+_READERS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoSet:
+    """A row for each usable photo. `truth` is numbers, or the names of classes.
+
+    `refused` gives the reason for each photo that was left out.
+    """
+
+    name: str
+    spec: PhotoInput
+    features: Floats
+    truth: NDArray[Any]
+    samples: NDArray[np.str_]
+    groups: Indices
+    files: list[Path]
+    refused: dict[Path, str]
+
+    @property
+    def classes(self) -> list[str]:
+        """Empty for a number."""
+        return [] if self.truth.dtype.kind == "f" else np.unique(self.truth).tolist()
+
+    def wanted(self) -> Floats:
+        """What a model is fitted to: a column of the numbers, or one of 0 and 1 for each class."""
+        wanted = self.truth[:, None] == np.array(self.classes) if self.classes else self.truth
+        return np.asarray(wanted, float).reshape(len(self.truth), -1)
+
+
+def photo_set(
+    labels: Labels,
+    target: str,
+    spec: PhotoInput,
+    *,
+    group: str | None = None,
+    levels: bool = False,
+    on_progress: Progress = silent,
+) -> PhotoSet:
+    """Read the photos that have a `target`. With `levels`, each of its numbers is a class."""
+    source, samples = labels.table.source, np.array(labels.samples)
+    truth = read_target(labels.table, target)
+    rows = np.flatnonzero(known(truth))
+    if levels and truth.dtype.kind == "f":
+        truth = np.array([f"{value:g}" for value in truth])
+    if len(rows) > MAX_PHOTOS:
+        raise InputError(f"{source} lists {len(rows)} photos; the limit is {MAX_PHOTOS}")
+    check_target(target, truth[rows], samples[rows], source)
+    first = rows[first_rows(samples[rows])][codes(samples[rows])]
+    if len(odd := rows[truth[rows] != truth[first]]):
+        raise InputError(
+            f"{labels.table.where(odd[0])}: sample {samples[odd[0]]} has two values of {target};"
+            " give each filling of the dish its own sample name, and the cow with --group"
+        )
+    groups = np.array(labels.groups(group))
+
+    features, refused = _measure({row: labels.files[row] for row in rows}, spec, on_progress)
+    if len(features) < len(rows) / 2:
+        file, reason = next(iter(refused.items()))
+        raise InputError(f"most photos of {source} cannot be used, such as {file.name}: {reason}")
+    rows = np.array(list(features))
+    check_target(target, truth[rows], samples[rows], source)
+    return PhotoSet(
+        target,
+        spec,
+        np.vstack(list(features.values())),
+        truth[rows],
+        samples[rows],
+        linked_groups(samples[rows], groups[rows]),
+        [labels.files[row] for row in rows],
+        refused,
+    )
+
+
+def _measure(
+    files: dict[int, Path], spec: PhotoInput, on_progress: Progress
+) -> tuple[dict[int, Floats], dict[Path, str]]:
+    def measure(file: Path) -> Floats | str:
+        try:
+            return prepare_photo(read_photo(file), spec)
+        except UnusableReading as error:
+            return str(error)
+
+    features, refused = {}, {}
+    with ThreadPoolExecutor(_READERS) as pool:
+        for row, result in zip(files, pool.map(measure, files.values()), strict=True):
+            if isinstance(result, str):
+                refused[files[row]] = result
+            else:
+                features[row] = result
+            on_progress((len(features) + len(refused)) / len(files), "reading photos")
+    return features, refused
