@@ -95,13 +95,13 @@ def calibration_set(
     usable = np.isfinite(scans.values).all(axis=1)
     usable[usable] = np.ptp(scans.values[usable], axis=1) > 0
     samples = np.array(scans.samples)
-    columns = {name: _target(table, name) for name in targets}
+    columns = {name: read_target(table, name) for name in targets}
     labelled = np.any([known(column) for column in columns.values()] or [True], axis=0)
     rows = np.flatnonzero(usable & labelled)
     if not usable.any():
         raise InputError(f"every spectrum in {table.source} is flat or has gaps")
     for name, column in columns.items():
-        _check_target(name, column[rows], samples[rows], table.source)
+        check_target(name, column[rows], samples[rows], table.source)
     groups = np.array(table.text(group)) if group else samples
     times = table.times(time) if time else None
     if group:
@@ -121,7 +121,7 @@ def calibration_set(
     )
 
 
-def _target(table: Table, name: str) -> NDArray[Any]:
+def read_target(table: Table, name: str) -> NDArray[Any]:
     """Numbers, unless most cells hold a word: one "n.d." must not turn fat into classes."""
     try:
         return table.numbers(name)
@@ -136,11 +136,12 @@ def _target(table: Table, name: str) -> NDArray[Any]:
         return np.array([spelling.setdefault(cell.casefold(), cell) for cell in cells])
 
 
-def _check_target(name: str, column: NDArray[Any], samples: NDArray[Any], source: str) -> None:
+def check_target(name: str, column: NDArray[Any], samples: NDArray[Any], source: str) -> None:
+    """Raise `InputError` unless there is enough to learn from and to validate on."""
     has = known(column)
     if (count := len(set(samples[has]))) < MIN_SAMPLES:
         raise InputError(
-            f"{source} has {count} samples with both a usable spectrum and {name};"
+            f"{source} has {count} samples with both a usable reading and {name};"
             f" a calibration needs at least {MIN_SAMPLES}, and a good one 50"
         )
     kinds = np.unique(column[has])

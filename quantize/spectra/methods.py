@@ -12,7 +12,11 @@ from quantize.spectra.noise import channel_noise, quiet_channels
 from quantize.spectra.recipes import Design, all_recipes, forms, single_recipe
 from quantize.spectra.views import Form, Scatter, View
 
-_NOISE_LIMITS = (1e9, 100, 30, 10, 4)  # times the noise of the quietest channels
+# Times the noise of the quietest channels. The pilot leaves the first limit, or SNV, only for a
+# gain in log RMSE that is more than luck; MSC also takes the unit longer.
+_NOISE_LIMITS = (30, 1e9, 100, 10, 4)
+_LUCK = 0.6  # over the root of the number of groups
+_MSC_HANDICAP = 0.02
 _OPAQUE = 20
 _FEWEST_CHANNELS = 5
 _SCATTERS: tuple[Scatter, ...] = ("snv", "msc")
@@ -38,14 +42,16 @@ def automatic_design(
     for name, form in forms(values, signal).items():
         noise = channel_noise(form.apply(values))
         masks = {len(c): c for c in (quiet_channels(noise, n) for n in _NOISE_LIMITS)}
+        wide = [c for c in masks.values() if len(c) >= min(_FEWEST_CHANNELS, max(masks))]
         pilot = Design([
             single_recipe(values, form, channels, scatter, name, weighted=True)
-            for channels in masks.values()
-            if len(channels) >= min(_FEWEST_CHANNELS, max(masks))
+            for channels in wide
             for scatter in _SCATTERS
         ])  # fmt: skip
         features = pilot.features(values)
-        scores = sum(_pilot_scores(pilot, features, truth, groups) for truth in targets)
+        scores = np.mean([_pilot_scores(pilot, features, y, groups) for y in targets], axis=0)
+        scores[len(_SCATTERS) :] += _LUCK / np.sqrt(len(set(groups)) * len(targets))
+        scores[1 :: len(_SCATTERS)] += _MSC_HANDICAP
         corrected = pilot.families[int(np.argmin(scores))].view
         for view in (View.fit(values, form, corrected.channels, "none"), corrected):
             families.append(all_recipes(values, signal, view, name, curvature))
