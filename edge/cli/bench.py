@@ -18,7 +18,8 @@ from edge.core.errors import InputError
 from edge.core.manifest import SpectrumInput
 from edge.core.reading import Photo, Reading, Sample, Spectrum
 from edge.core.record import Record
-from edge.runtimes import choose_runner
+from edge.runtimes.choice import fastest_runner
+from edge.runtimes.trial import graph_name
 from edge.screening.assay import Assay
 from edge.screening.screener import Screener
 from edge.sim.milk import Milk
@@ -26,6 +27,7 @@ from edge.store.installed import FOLDER, Installed
 from edge.store.journal import FILE, Journal
 from edge.store.raw import pack_readings
 from edge.unit.config import load_config
+from edge.unit.fitting import CACHE
 
 _SECONDS, _MOST_RUNS = 0.5, 200
 
@@ -69,11 +71,11 @@ def _timings(bundles: list[Bundle], folder: Path | None) -> Iterator[tuple[str, 
     assays, readings = [], []
     for bundle in bundles:
         name, start = bundle.manifest.name, time.perf_counter()
-        assay = Assay(bundle, choose_runner(bundle))
+        assay = Assay(bundle, fastest_runner(bundle, folder / CACHE if folder else None))
         graph, loading_ms = assay.runner.graph, 1000 * (time.perf_counter() - start)
-        yield f"{name}: load, check and choose ({assay.runner.why})", [loading_ms]
+        yield f"{name}: check every graph and choose ({assay.runner.why})", [loading_ms]
         run = partial(assay.runner.run, bundle.known()[0][:1])
-        yield f"{name}: graph on {graph.runtime} {graph.precision}", _time(run)
+        yield f"{name}: graph on {graph_name(graph)}", _time(run)
         reading = _reading(assay)
         yield f"{name}: one reading to findings", _time(partial(assay.measure, [reading]))
         assays.append(assay)

@@ -13,6 +13,7 @@ import msgspec
 from edge.core.clock import Clock
 from edge.core.reading import Reading
 from edge.core.record import Entry, Purpose, Record, Stamped
+from edge.instruments.device import Heartbeat, no_heartbeat
 from edge.store.raw import unpack_readings
 from edge.store.salvage import salvage
 from edge.store.schema import KEYS, StorageError, connect, migrate, named_faults
@@ -93,13 +94,13 @@ class Journal:
             self._db.close()
             self._writable = False
 
-    def mend(self) -> Path | None:
+    def mend(self, heartbeat: Heartbeat = no_heartbeat) -> Path | None:
         """Make the file writable again if need be. Say where a damaged one was put aside."""
         aside = None
         with self._write_lock:
             if self.damaged or not self._writable:
                 self.close()
-                aside = salvage(self.path) if self.damaged else None
+                aside = salvage(self.path, heartbeat) if self.damaged else None
                 self.damaged = False
                 self._open(read_only=False)
         return aside

@@ -2,23 +2,27 @@
 
 import itertools
 import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from edge.core.record import Entry
+from edge.instruments.device import Heartbeat, no_heartbeat
 from edge.store.schema import connect, migrate, named_faults
 
 _COMPANIONS = ("-wal", "-shm")
 # Rows are sought past a broken page until this many numbers in a row have given nothing.
 _LONGEST_HOLE = 100_000
+_AT_ONCE = {"entries": 500, "raw": 1, "raw_ranks": 500}
 
 
-def salvage(path: Path) -> Path:
+def salvage(path: Path, heartbeat: Heartbeat = no_heartbeat) -> Path:
     """Replace the journal at `path` with what it still holds, and say where the old file went.
 
     Entries keep their ids and numbers. The journal goes on under a new id, since the newest
@@ -27,10 +31,16 @@ def salvage(path: Path) -> Path:
     rebuilt = path.with_name(f"{path.name}.rebuilt")
     for suffix in ("", *_COMPANIONS):
         Path(f"{rebuilt}{suffix}").unlink(missing_ok=True)
-    with named_faults(path), closing(connect(rebuilt, read_only=False)) as new:
-        migrate(new, rebuilt)
-        with closing(connect(path, read_only=True)) as old, new:
-            _copy(old, new)
+    with named_faults(path):
+        with closing(connect(rebuilt, read_only=False)) as new:
+            migrate(new, rebuilt)
+            (page_size,) = new.execute("PRAGMA page_size").fetchone()
+        with (
+            _legible(path, rebuilt.read_bytes()[:page_size]) as old,
+            closing(connect(rebuilt, read_only=False)) as new,
+            new,
+        ):
+            _copy(old, new, heartbeat)
 
     names = (path.with_name(f"damaged-{n}-{path.name}") for n in itertools.count(1))
     aside = next(name for name in names if not name.exists())
@@ -43,9 +53,29 @@ def salvage(path: Path) -> Path:
     return aside
 
 
-def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
-    for table in ("entries", "raw", "raw_ranks"):
-        for row in _readable(old, table):
+@contextmanager
+def _legible(path: Path, first_page: bytes) -> Iterator[sqlite3.Connection]:
+    """The old file or, if its list of tables is lost, a copy with an empty journal's list."""
+    with closing(connect(path, read_only=True)) as db:
+        try:
+            db.execute("PRAGMA writable_schema = ON")  # which also lets a file be too short
+            db.execute("SELECT seq FROM entries LIMIT 0")
+        except sqlite3.DatabaseError:
+            pass
+        else:
+            yield db
+            return
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".salvage-") as scratch:
+        with shutil.copyfile(path, patched := Path(scratch, path.name)).open("r+b") as file:
+            # Bytes 28 to 31 count the pages. Given none, SQLite goes by the file's size.
+            file.write(first_page[:28] + bytes(4) + first_page[32:])
+        with closing(connect(patched, read_only=True)) as db:
+            yield db
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection, heartbeat: Heartbeat) -> None:
+    for table in _AT_ONCE:
+        for row in _readable(old, table, heartbeat):
             with suppress(sqlite3.IntegrityError, msgspec.DecodeError, TypeError):
                 if table == "entries":
                     msgspec.json.decode(row[6], type=Entry)
@@ -56,17 +86,18 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
         new.executemany("INSERT INTO state VALUES (?, ?)", state)
 
 
-def _readable(db: sqlite3.Connection, table: str) -> Iterator[Any]:
-    """One row a query: a cursor reads ahead, and would lose the row before a broken page."""
-    seq = misses = 0
+def _readable(db: sqlite3.Connection, table: str, heartbeat: Heartbeat) -> Iterator[Any]:
+    """Near damage it reads one row a query, since a failure loses all of a query's rows."""
+    seq, misses, count = 1, 0, 1
     while misses < _LONGEST_HOLE:
+        heartbeat()
+        query = f"SELECT * FROM {table} WHERE seq >= ? ORDER BY seq LIMIT ?"
         try:
-            query = f"SELECT * FROM {table} WHERE seq > ? ORDER BY seq LIMIT 1"
-            row = db.execute(query, (seq,)).fetchone()
+            rows = db.execute(query, (seq, count)).fetchall()
         except sqlite3.DatabaseError:
-            seq, misses = seq + 1, misses + 1
+            seq, misses, count = seq + (count == 1), misses + 1, 1
             continue
-        if row is None:
+        if not rows:
             return
-        seq, misses = max(row[0], seq + 1), 0
-        yield row
+        yield from rows
+        seq, misses, count = max(rows[-1][0], seq) + 1, 0, min(2 * count, _AT_ONCE[table])

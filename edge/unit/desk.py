@@ -33,7 +33,7 @@ class Desk:
     def __init__(self, board: Board, clock: Clock, watchdog: Watchdog) -> None:
         self.board = board
         self.clock = clock
-        self._watchdog = watchdog
+        self.watchdog = watchdog
         self._requests: queue.SimpleQueue[_Request] = queue.SimpleQueue()
         self.for_idle: list[_Request] = []
         self._closed = False
@@ -56,7 +56,7 @@ class Desk:
     def beat(self, wait_s: float = 0.0) -> None:
         """Feed the watchdog and serve the requests, waiting up to `wait_s` for a first."""
         while True:
-            self._watchdog.feed()
+            self.watchdog.feed()
             try:
                 request = self._requests.get(wait_s > 0, wait_s)
             except queue.Empty:

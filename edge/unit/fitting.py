@@ -17,6 +17,7 @@ from edge.store.journal import Journal
 from edge.unit.config import UnitConfig
 
 SEEN = "spectrometer"
+CACHE = "cache"
 
 
 class Seen(msgspec.Struct, frozen=True):
@@ -38,17 +39,18 @@ class Seen(msgspec.Struct, frozen=True):
 
 def runner_for(bundle: Bundle, data_dir: Path) -> Runner:
     """Raise `DeviceError` unless one of the bundle's graphs gives its known answers here."""
-    return choose_runner(bundle, cache_dir=data_dir / "cache")
+    return choose_runner(bundle, cache_dir=data_dir / CACHE)
 
 
 def vet(bundle: Bundle, config: UnitConfig, seen: Seen, attached: frozenset[str]) -> Runner:
     """Raise `InputError` for another unit's bundle, `DeviceError` if it computes wrongly."""
-    if why := _misfit(bundle, config, seen, attached):
+    if why := misfit(bundle, config, seen, attached):
         raise InputError(f"bundle {bundle.manifest.name} was not installed: {why}")
     return runner_for(bundle, config.data_dir)
 
 
-def _misfit(bundle: Bundle, config: UnitConfig, seen: Seen, attached: frozenset[str]) -> str | None:
+def misfit(bundle: Bundle, config: UnitConfig, seen: Seen, attached: frozenset[str]) -> str | None:
+    """Why the bundle is for another unit, if it is. `attached` names the cameras."""
     manifest, spec = bundle.manifest, bundle.manifest.input
     if manifest.data == "simulated" and not config.simulated:
         return "it was trained on simulated milk, and this unit screens real milk"

@@ -122,7 +122,7 @@ class Unit:
     def self_test(self) -> "Future[dict[str, str]]":
         """Each part's name with "ok" or its fault. It is tried between samples."""
         return self._desk.request(
-            lambda: self_test(self.devices, self._recorder, self._upkeep), idle=True
+            lambda: self_test(self.config, self.devices, self._recorder, self._upkeep), idle=True
         )
 
     def install_bundle(

@@ -7,6 +7,7 @@ from pathlib import Path
 from edge.core.clock import Clock
 from edge.core.record import Alert, Entry, Stamped
 from edge.core.wording import _
+from edge.instruments.device import Heartbeat
 from edge.store.journal import FILE, Journal
 from edge.store.salvage import salvage
 from edge.store.schema import StorageError
@@ -76,10 +77,10 @@ class Recorder:
         if self._fault:
             raise self._fault
 
-    def mend(self) -> None:
+    def mend(self, heartbeat: Heartbeat) -> None:
         """Raise `StorageError` unless the journal can be written again."""
         if self._fault or self.journal.damaged:
-            aside = self.journal.mend()
+            aside = self.journal.mend(heartbeat)
             self._fault = None
             self._flush()
             self._tell_of_salvage(aside)

@@ -5,14 +5,13 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
-from edge.core.errors import DeviceError, LactoscreenError
+from edge.core.errors import LactoscreenError
 from edge.core.health import Health
-from edge.screening.assay import Assay
+from edge.runtimes.trial import graph_name, proven
 from edge.unit.config import UnitConfig
 from edge.unit.desk import Desk
 from edge.unit.devices import Devices
+from edge.unit.fitting import CACHE
 from edge.unit.recorder import Recorder
 from edge.unit.states import Machine
 from edge.unit.upkeep import Upkeep
@@ -38,10 +37,7 @@ def health(config: UnitConfig, desk: Desk, recorder: Recorder, machine: Machine)
         version=_version(),
         bundles={name: assay.bundle.sha256 for name, assay in assays.items()},
         rules=shelf.index.current.rules,
-        runtimes={
-            name: f"{assay.runner.graph.runtime} {assay.runner.graph.precision}"
-            for name, assay in assays.items()
-        },
+        runtimes={name: graph_name(assay.runner.graph) for name, assay in assays.items()},
         instrument=seen.instrument,
         spectrometer=seen.serial,
         corrections=shelf.corrections(config.milk, seen.serial),
@@ -55,7 +51,9 @@ def health(config: UnitConfig, desk: Desk, recorder: Recorder, machine: Machine)
     return report
 
 
-def self_test(devices: Devices, recorder: Recorder, upkeep: Upkeep) -> dict[str, str]:
+def self_test(
+    config: UnitConfig, devices: Devices, recorder: Recorder, upkeep: Upkeep
+) -> dict[str, str]:
     """Reach each instrument, and have each bundle give its known answers again."""
     tests: dict[str, Callable[[], None]] = {
         "journal": recorder.require_sound,
@@ -64,17 +62,13 @@ def self_test(devices: Devices, recorder: Recorder, upkeep: Upkeep) -> dict[str,
     }
     parts = {part: _outcome(test) for part, test in tests.items()}
     for assay in upkeep.shelf.assays.values():
-        parts[f"bundle {assay.manifest.name}"] = _outcome(partial(_known_answers, assay))
+        runner, cache_dir = assay.runner, config.data_dir / CACHE
+        test = partial(proven, assay.bundle, runner.graph, runner.threads, cache_dir)
+        parts[f"bundle {assay.manifest.name}"] = _outcome(test)
     return parts | {"check sample": upkeep.chart.failure or "ok"}
 
 
-def _known_answers(assay: Assay) -> None:
-    inputs, answers = assay.bundle.known()
-    if not (np.abs(assay.runner.run(inputs) - answers) <= assay.runner.graph.tolerance).all():
-        raise DeviceError("it no longer gives its known answers; restart the unit")
-
-
-def _outcome(test: Callable[[], None]) -> str:
+def _outcome(test: Callable[[], object]) -> str:
     try:
         test()
     except LactoscreenError as error:

@@ -204,7 +204,7 @@ class Machine:
     def _prepare(self) -> None:
         """Raise `DeviceError` unless all that screening needs is in order."""
         self._desk.idle()
-        self._recorder.mend()
+        self._recorder.mend(self._desk.watchdog.feed)
         self._keep_up()
         devices = self._devices
         if devices.spectrometer:
