@@ -262,6 +262,6 @@ def _broker(uplink: UplinkConfig, unit: str) -> str:
             link.leave(1)
     except DeviceError as error:
         raise DeviceError(
-            f"{error}. Check the network, the clock and the credentials. Results are kept meanwhile."
+            f"{error}. Check the network, the clock and the credentials. No result is lost."
         ) from error
     return f"{uplink.broker} lets this unit in"

@@ -12,47 +12,66 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 from onnxruntime import quantization
 
-_BETWEEN_CONVOLUTIONS = {"Relu", "Clip", "Add", "MaxPool", "Concat"}
+from quantize.export.layers import Kind, Op, trunk
+
+_KINDS: dict[str, Kind] = {
+    "Conv": "convolution",
+    **dict.fromkeys(["Gemm", "MatMul"], "dense"),
+    **dict.fromkeys(["Relu", "Clip", "Add", "MaxPool", "Concat"], "between"),
+}
 
 
 def to_int8(graph: bytes, calibration: NDArray[Any], *, keep_float: Collection[str] = ()) -> bytes:
-    """Quantize the convolutions, per channel, with ranges from real training inputs.
+    """Quantize the graph's trunk, per channel, with ranges from real training inputs.
 
     Pooling and heads stay float, as do the nodes named in `keep_float`.
     """
     model = onnx.load_from_string(graph)
     levels = _pixel_levels(model)
+    exact = {
+        name: [{"scale": np.array(1, np.float32), "zero_point": np.array(zero, np.uint8)}]
+        for name, (_, zero) in levels.items()
+    }
+    model = quantized(
+        model,
+        calibration,
+        trunk(onnx_ops(model), keep_float),
+        activation_type=quantization.QuantType.QUInt8,
+        # 7-bit weights: x86 without VNNI overflows on 8, and would miss the known answers.
+        reduce_range=True,
+        extra_options={"TensorQuantOverrides": exact},
+    )
+    _feed_pixels_directly(model, levels)
+    return bytes(model.SerializeToString())
+
+
+def onnx_ops(model: onnx.ModelProto) -> list[Op]:
+    """The graph's nodes. Any without a name is given one, since layers are chosen by name."""
+    constants = {initializer.name for initializer in model.graph.initializer} | {""}
+    ops = []
+    for node in model.graph.node:
+        node.name = node.name or node.output[0]
+        inputs = [name for name in node.input if name not in constants]
+        ops.append(Op(node.name, _KINDS.get(node.op_type), inputs, node.output))
+    return ops
+
+
+def quantized(
+    model: onnx.ModelProto, calibration: NDArray[Any], nodes: list[str], **options: Any
+) -> onnx.ModelProto:
+    """`model` with Q/DQ pairs about `nodes`. `options` are `quantize_static`'s."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        source.write_bytes(graph)
+        onnx.save(model, source)
+        rows = _Rows(model.graph.input[0].name, calibration)
         logging.disable(logging.WARNING)  # it advises a preprocessing that the exporter has done
         try:
             quantization.quantize_static(
-                source,
-                target,
-                _Rows(model.graph.input[0].name, calibration),
-                per_channel=True,
-                activation_type=quantization.QuantType.QUInt8,
-                # 7-bit weights: x86 without VNNI overflows on 8, and would miss the known answers.
-                reduce_range=True,
-                nodes_to_quantize=_trunk(model, keep_float),
-                extra_options={
-                    "TensorQuantOverrides": {
-                        name: [
-                            {
-                                "scale": np.array(1, np.float32),
-                                "zero_point": np.array(zero, np.uint8),
-                            }
-                        ]
-                        for name, (_, zero) in levels.items()
-                    },
-                },
+                source, target, rows, per_channel=True, nodes_to_quantize=nodes, **options
             )
         finally:
             logging.disable(logging.NOTSET)
-        model = onnx.load(target)
-    _feed_pixels_directly(model, levels)
-    return bytes(model.SerializeToString())
+        return onnx.load(target)
 
 
 class _Rows(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -64,23 +83,13 @@ class _Rows(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self._feeds, None)
 
 
-def _trunk(model: onnx.ModelProto, keep_float: Collection[str]) -> list[str]:
-    """The convolutions, and the simple nodes that take nothing but their results."""
-    names, tensors = [], {initializer.name for initializer in model.graph.initializer}
-    for node in model.graph.node:
-        follows = node.op_type in _BETWEEN_CONVOLUTIONS and tensors.issuperset(node.input)
-        if node.name not in keep_float and (node.op_type == "Conv" or follows):
-            names.append(node.name)
-            tensors.update(node.output)
-    return names
-
-
 def _pixel_levels(model: onnx.ModelProto) -> dict[str, tuple[str, int]]:
-    """A convolution's input that is only uint8 pixels, cast and shifted: (the pixels, the shift)."""
-    if model.graph.input[0].type.tensor_type.elem_type != onnx.TensorProto.UINT8:
+    """A convolution's input that is uint8 pixels, only cast and shifted: (pixels, shift)."""
+    first = next((node for node in model.graph.node if node.op_type == "Conv"), None)
+    if not first or model.graph.input[0].type.tensor_type.elem_type != onnx.TensorProto.UINT8:
         return {}
     makers = {name: node for node in model.graph.node for name in node.output}
-    name = next(node for node in model.graph.node if node.op_type == "Conv").input[0]
+    name = first.input[0]
     node, zero = makers[name], 0
     constants = {initializer.name: initializer for initializer in model.graph.initializer}
     if node.op_type == "Sub" and node.input[1] in constants:

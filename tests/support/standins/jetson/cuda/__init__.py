@@ -1,0 +1,1 @@
+"""cuda-python as JetPack 6 has it, with `cudart` and no `bindings`."""
