@@ -9,7 +9,7 @@ class MicrographInput(msgspec.Struct, tag="micrograph", tag_field="kind", frozen
     `camera_pixel_um` is the scale of the training pictures, which a picture that states none
     is taken to share. A sample needs `fields` fields for the validation figures to hold.
     `contrast` is each training microscope's usual SD over mean brightness, under "" for one
-    with no name. A field with less fine detail than `min_detail` is out of focus.
+    with no name. `min_structure` and `min_focus` refuse empty and blurred fields.
     """
 
     camera_pixel_um: float
@@ -17,4 +17,5 @@ class MicrographInput(msgspec.Struct, tag="micrograph", tag_field="kind", frozen
     side_px: int = 608
     fields: int = 5
     contrast: dict[str, float] = {}
-    min_detail: float = 0.0
+    min_structure: float = 0.0
+    min_focus: float = 0.0

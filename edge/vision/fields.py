@@ -15,20 +15,26 @@ from edge.core.wording import _
 
 MID_GRAY = 128
 LEVELS_PER_SD = 28
-MAX_ENLARGEMENT = 4.0
 
+_MAX_ENLARGEMENT = 4.0
 _DARK_BELOW = 25
 _MAX_SATURATED = 0.25
-_DETAIL_LAG_PX = 3  # most sensitive to a period of 6 px, or 1.6 µm
+_LAGS_PX = (1, 2, 6)  # the optics leave little but noise at the first
+_NOISE_KEPT = 0.05  # so that in a smooth field, focus is not a ratio of two errors
 _LINES = 32
 
 
 class Look(NamedTuple):
-    """A gray picture's mean level; its SD and fine detail over that mean; its share of white."""
+    """What a gray picture is like. `contrast` (the SD) and `structure` are shares of `mean`.
+
+    `structure` is the strength of detail about 3 µm across, and `focus` that of finer detail
+    over it, which does not depend on how much fat there is. Both have the noise taken off.
+    """
 
     mean: float
     contrast: float
-    detail: float
+    structure: float
+    focus: float
     saturated: float
 
 
@@ -44,8 +50,8 @@ def middle(
     micrograph: Micrograph, spec: MicrographInput, height: int, width: int, *, gray: bool = False
 ) -> Pixels:
     """The middle of the field, `height` by `width` once it is at the bundle's scale."""
-    enlargement = (micrograph.pixel_um or spec.camera_pixel_um) / spec.pixel_um
-    if not 0 < enlargement <= MAX_ENLARGEMENT:
+    enlargement = _enlargement(micrograph, spec)
+    if not 0 < enlargement <= _MAX_ENLARGEMENT:
         raise UnusableReading(
             _("The micrograph is too coarse to show the milk's texture. Use the 40x objective.")
         )
@@ -69,6 +75,12 @@ def middle(
     return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
 
 
+def size_at_scale(micrograph: Micrograph, spec: MicrographInput) -> tuple[int, int]:
+    """The whole field's height and width at the bundle's scale."""
+    height, width = (int(n * _enlargement(micrograph, spec)) for n in micrograph.pixels.shape[:2])
+    return height, width
+
+
 def to_gray(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 2 else cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY))
 
@@ -78,10 +90,10 @@ def look_at(gray: Pixels) -> Look:
     step = max(1, min(gray.shape) // _LINES)
     rows = np.ascontiguousarray(gray[step // 2 :: step])
     mean, sd = (float(value[0, 0]) for value in cv2.meanStdDev(rows))
-    # The lesser direction, so that a slide that moved during the exposure is caught too.
-    detail = min(_curvature(rows.T), _curvature(gray[:, step // 2 :: step]))
-    level = max(mean, 1.0)
-    return Look(mean, sd / level, detail / level, int(np.count_nonzero(rows == 255)) / rows.size)
+    # The worse direction, so that a slide that moved during the exposure is caught too.
+    focus, structure = min(_detail(rows.T), _detail(gray[:, step // 2 :: step]))
+    level, saturated = max(mean, 1.0), int(np.count_nonzero(rows == 255)) / rows.size
+    return Look(mean, sd / level, structure / level, focus, saturated)
 
 
 def check_look(look: Look, spec: MicrographInput) -> None:
@@ -89,10 +101,12 @@ def check_look(look: Look, spec: MicrographInput) -> None:
         raise UnusableReading(_("The micrograph is too dark. Turn up the microscope's lamp."))
     if look.saturated > _MAX_SATURATED:
         raise UnusableReading(_("The micrograph is overexposed. Turn down the microscope's lamp."))
-    if look.detail <= spec.min_detail:
+    if look.structure <= spec.min_structure:
         raise UnusableReading(
-            _("The micrograph is out of focus or the slide is empty. Focus on the fat globules.")
+            _("The slide is empty or far out of focus. Put milk on it and find the fat globules.")
         )
+    if look.focus < spec.min_focus:
+        raise UnusableReading(_("The micrograph is out of focus. Focus on the fat globules."))
 
 
 def usual_contrast(microscope: str | None, look: Look, spec: MicrographInput) -> float:
@@ -106,8 +120,18 @@ def normalise(gray: Pixels, mean: float, contrast: float) -> Pixels:
     return cast(Pixels, cv2.addWeighted(gray, gain, gray, 0, MID_GRAY - gain * mean))
 
 
-def _curvature(columns: Pixels) -> float:
-    """The RMS second difference down the columns."""
-    lag, levels = _DETAIL_LAG_PX, columns.astype(np.int16, order="C")
-    bend = levels[2 * lag :] + levels[: -2 * lag] - 2 * levels[lag:-lag]
-    return float(cv2.norm(bend) / bend.size**0.5)
+def _enlargement(micrograph: Micrograph, spec: MicrographInput) -> float:
+    return (micrograph.pixel_um or spec.camera_pixel_um) / spec.pixel_um
+
+
+def _detail(columns: Pixels) -> tuple[float, float]:
+    """Focus and structure, from the mean squared second differences down the columns."""
+    levels = columns.astype(np.int16, order="C")
+    twice = levels + levels
+    noise, fine, coarse = (
+        cv2.norm(levels[2 * lag :] + levels[: -2 * lag], twice[lag:-lag], cv2.NORM_L2SQR)
+        / twice[lag:-lag].size
+        for lag in _LAGS_PX
+    )
+    fine, coarse = (max(power - noise, 0) + _NOISE_KEPT * noise for power in (fine, coarse))
+    return (fine / coarse) ** 0.5 if coarse else 0.0, coarse**0.5

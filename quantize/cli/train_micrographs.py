@@ -13,13 +13,13 @@ from quantize.cli.progress import progress
 from quantize.micrographs.architectures import COMPACT, STOCK
 from quantize.micrographs.recipe import MIN_CROP_PX, Recipe
 
-pixel_um_type = click.FloatRange(0.01, 1000)
+PIXEL_UM = click.FloatRange(0.01, 1000)
 
 
 @click.command()
 @click.argument("labels", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--target", required=True, help="Columns of classes, such as centrifuged,frozen.")
-@click.option("--pixel-um", required=True, type=pixel_um_type, help="A pixel's size on the slide.")
+@click.option("--pixel-um", required=True, type=PIXEL_UM, help="A pixel's size on the slide.")
 @click.option("--group", help="The column that no split divides.  [default: sample]")
 @click.option(
     "--arch",
@@ -56,6 +56,7 @@ pixel_um_type = click.FloatRange(0.01, 1000)
 @click.option(
     "--seed", type=click.IntRange(0, 2**31), default=0, help="For the splits and weights."
 )
+@click.option("--baselines", is_flag=True, help="Also report what globule sizes alone can tell.")
 @train_options
 def micrographs(
     labels: Path,
@@ -63,6 +64,7 @@ def micrographs(
     pixel_um: float,
     group: str | None,
     from_scratch: bool,
+    baselines: bool,
     training: Training,
     **choices: Any,
 ) -> None:
@@ -83,7 +85,7 @@ def micrographs(
     from quantize.micrographs.source import read_fields
     from quantize.micrographs.study import run_study
     from quantize.micrographs.training import best_device, network_options
-    from quantize.report.micrographs import chance_warning, training_report
+    from quantize.report.micrographs import add_baselines, chance_warning, training_report
 
     targets = target_names(target)
     with progress("Reading") as advance:
@@ -99,7 +101,11 @@ def micrographs(
         exported = export_study(study, training.manifest, advance)
     manifest, options = exported.bundle.manifest, network_options(data, study.recipe)
     save_network(training.out, "micrographs", options, study.final.network, exported.calibration)
-    training.finish(exported.bundle, training_report(manifest, exported.assessment))
+    report = training_report(manifest, exported.assessment)
+    if baselines:
+        with progress("Measuring globules") as advance:
+            add_baselines(report, study, advance)
+    training.finish(exported.bundle, report)
     for classes in manifest.targets:
         if isinstance(classes, Classes) and not classes.reported:
             _say(chance_warning(classes.name))

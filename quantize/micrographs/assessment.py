@@ -12,8 +12,8 @@ from quantize.data.splits import first_rows, means_by
 from quantize.micrographs.judging import Answers, answers
 from quantize.micrographs.study import Study
 
-_REFER_MARGIN = 1.3  # over what 99 held-out slides in 100 stay under
-_INVALID_MARGIN = 1.5  # over the limit for referring
+_REFER_MARGIN = 1.25  # over what 99 held-out slides in 100 stay under
+_INVALID_MARGIN = 1.4  # over the limit for referring
 
 
 @dataclass(frozen=True, eq=False)

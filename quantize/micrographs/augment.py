@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge.core.reading import Floats, Pixels
-from edge.vision.fields import LEVELS_PER_SD, normalise
+from edge.vision.fields import LEVELS_PER_SD, normalise, to_gray
 from quantize.data.splits import Indices
 from quantize.micrographs.dataset import FieldSet
 
@@ -18,6 +18,8 @@ _HUE_RADIANS = 0.3
 _BRIGHTNESS = 0.01
 _CONTRAST = 0.3
 _ABERRATION = 0.002
+_DEFOCUS_PX = (0.4, 1.4)
+_NOISE_STENCIL = np.outer([1, -2, 1], [1, -2, 1]) / 6  # Immerkær, 1996
 
 
 class Crops:
@@ -25,7 +27,10 @@ class Crops:
 
     def __init__(self, data: FieldSet) -> None:
         self._data = data
-        self._colours: dict[int, Floats] = {}
+        self._known: dict[int, tuple[Floats, float]] = {}
+        self._grain = np.random.default_rng(0).standard_normal(
+            (2 * data.spec.side_px,) * 2, np.float32
+        )
 
     def draw(self, rows: Indices, side_px: int, rng: np.random.Generator) -> Pixels:
         """One crop of each of `rows`, as (rows, side, side)."""
@@ -36,9 +41,9 @@ class Crops:
         height, width = micrograph.pixels.shape[:2]
         top, left = (int(rng.integers(n - side_px + 1)) for n in (height, width))
         crop = micrograph.pixels[top : top + side_px, left : left + side_px]
-        if row not in self._colours:
-            self._colours[row] = np.array(cv2.mean(micrograph.pixels)[:3])
-        colour = self._colours[row]
+        if row not in self._known:
+            self._known[row] = np.array(cv2.mean(micrograph.pixels)[:3]), _noise(micrograph.pixels)
+        colour, noise = self._known[row]
         mean = float(colour[0])
         if crop.ndim == 3:
             if rng.random() < 0.5:
@@ -51,6 +56,13 @@ class Crops:
         contrast = self._data.spec.contrast[micrograph.serial or ""]
         brightness, stretch = np.exp(rng.uniform(-1, 1, 2) * (_BRIGHTNESS, _CONTRAST))
         crop = normalise(crop, mean * brightness, contrast * stretch)
+        if rng.random() < 0.5:
+            # Not in the paper. Blur weakens the same fine texture as centrifuging does, so without
+            # this, slightly unsharp fields of honest milk are called centrifuged.
+            down, across = rng.integers(len(self._grain) - side_px, size=2)
+            grain = self._grain[down : down + side_px, across : across + side_px]
+            level = noise * LEVELS_PER_SD / (mean * contrast * stretch) * rng.uniform(0.6, 1.6)
+            crop = defocused(crop, rng.uniform(*_DEFOCUS_PX), level * grain)
         if rng.random() < 0.2:
             crop = dusted(crop, rng)
         return symmetry(crop, int(rng.integers(8)))
@@ -88,6 +100,11 @@ def chromatic_aberration(crop: Pixels, centre: tuple[float, float], scale: float
     return cast(Pixels, cv2.merge(channels))
 
 
+def defocused(gray: Pixels, sigma_px: float, noise: Floats) -> Pixels:
+    """Blurred, with the camera's noise put back: real defocus comes before the sensor."""
+    return cast(Pixels, cv2.add(cv2.GaussianBlur(gray, (0, 0), sigma_px), noise, dtype=cv2.CV_8U))
+
+
 def dusted(gray: Pixels, rng: np.random.Generator) -> Pixels:
     """Under the shadow of dust on a lens: a few overlapping blobs, far out of focus."""
     shrink = 8
@@ -99,3 +116,9 @@ def dusted(gray: Pixels, rng: np.random.Generator) -> Pixels:
     soft = cv2.resize(cv2.GaussianBlur(shadow, (0, 0), 3), gray.shape[::-1])
     depth = rng.uniform(0, LEVELS_PER_SD)
     return cast(Pixels, cv2.addWeighted(gray, 1, soft, -depth, 0, dtype=cv2.CV_8U))
+
+
+def _noise(pixels: Pixels) -> float:
+    """The SD of the camera's noise, in gray levels."""
+    residue = cv2.filter2D(to_gray(pixels[: len(pixels) // 4]), cv2.CV_32F, _NOISE_STENCIL)
+    return float(np.abs(residue).mean() * (np.pi / 2) ** 0.5)

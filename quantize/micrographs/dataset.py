@@ -12,7 +12,7 @@ import numpy as np
 from edge.core.errors import InputError, UnusableReading
 from edge.core.micrograph_input import MicrographInput
 from edge.core.reading import Micrograph, Pixels
-from edge.vision.fields import check_look, look_at, middle, prepare_field
+from edge.vision.fields import check_look, look_at, middle, prepare_field, size_at_scale
 from quantize.data.splits import Indices, codes, linked_groups
 
 MAX_CLASSES = 32  # of all targets together, as their power set counts them
@@ -21,7 +21,8 @@ MIN_SIDE_PX = 96
 _SIDE_STEP_PX = 32  # what the attentive networks' windows need
 _WINDOW_PX = 760
 _COARSEST_RESCALED_UM = 0.55
-_DETAIL_SHARE = 0.6  # of what nine training fields in ten exceed
+# Shares of what nine training fields in ten exceed. Training blurs its crops about as far as this.
+_STRUCTURE_SHARE, _FOCUS_SHARE = 0.3, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +123,7 @@ def _windows(
     usable = 0
     for field in fields:
         source = field.micrograph
-        enlargement = (source.pixel_um or spec.camera_pixel_um) / spec.pixel_um
-        height, width = (min(_WINDOW_PX, int(n * enlargement)) for n in source.pixels.shape[:2])
+        height, width = (min(_WINDOW_PX, n) for n in size_at_scale(source, spec))
         if min(height, width) < MIN_SIDE_PX:
             left_out[field.name] = f"It is less than {MIN_SIDE_PX} pixels across once rescaled."
             continue
@@ -170,12 +170,14 @@ def _fitted(spec: MicrographInput, fields: Sequence[Field]) -> MicrographInput:
         except UnusableReading:
             continue
         contrasts[field.micrograph.serial or ""].append(look.contrast)
-        details.append(look.detail)
+        details.append((look.structure, look.focus))
+    structure, focus = np.quantile(details or [(0, 0)], 0.1, axis=0).tolist()
     return msgspec.structs.replace(
         spec,
         side_px=side_px,
         contrast={name: float(np.median(values)) for name, values in contrasts.items()},
-        min_detail=_DETAIL_SHARE * float(np.quantile(details or [0], 0.1)),
+        min_structure=_STRUCTURE_SHARE * structure,
+        min_focus=_FOCUS_SHARE * focus,
     )
 
 

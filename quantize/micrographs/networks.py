@@ -11,7 +11,8 @@ from quantize.micrographs.architectures import COMPACT, STOCK
 from quantize.micrographs.texture import TextureNet
 
 _COMPONENTS = 24
-_SHRINKAGE = 0.02  # of the mean variance: no direction counts as perfectly steady
+# Shares of the mean variance, added to all, so that no direction counts as perfectly steady.
+_HEAD_SHRINKAGE, _DISTANCE_SHRINKAGE = 0.02, 0.002
 
 
 class FieldNetwork(nn.Module):
@@ -74,7 +75,7 @@ class FieldNetwork(nn.Module):
             centre = points.mean(0)
             means = members.T @ (points - centre) / members.sum(0)[:, None]
             scatter = torch.cov((points - centre - members @ means).T)
-            scatter.diagonal().add_(_SHRINKAGE * scatter.diagonal().mean() + 1e-9)
+            scatter.diagonal().add_(_HEAD_SHRINKAGE * scatter.diagonal().mean() + 1e-9)
             directions = torch.linalg.solve(scatter, means.T).T
             weight.copy_(directions)
             bias.copy_(-(directions * (means / 2 + centre)).sum(1))
@@ -102,7 +103,7 @@ class FeatureDistance(nn.Module):
         self.centre = features.mean(0)
         deviations = (features - self.centre).double()
         variances, vectors = torch.linalg.eigh(deviations.T @ deviations / len(features))
-        floor = _SHRINKAGE * variances.mean() + 1e-9
+        floor = _DISTANCE_SHRINKAGE * variances.mean() + 1e-9
         self.components = vectors[:, -_COMPONENTS:].float().contiguous()
         self.weights = (1 / (variances[-_COMPONENTS:] + floor) / len(variances)).float()
         self.rest_weight = (1 / (variances[:-_COMPONENTS].mean() + floor) / len(variances)).float()[

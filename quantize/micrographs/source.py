@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from edge.core.errors import InputError
-from edge.core.reading import Micrograph
-from edge.files.images import read_image
 from edge.files.labels import read_labels
+from edge.files.pictures import micrograph_reader
 from quantize.data.progress import Progress, silent
 from quantize.micrographs.dataset import Field
 
@@ -16,25 +13,22 @@ from quantize.micrographs.dataset import Field
 def read_fields(
     path: Path, targets: Sequence[str], group: str | None = None, on_progress: Progress = silent
 ) -> Iterator[Field]:
-    """The table's pictures, one at a time. It may have `microscope` and `pixel_um` columns.
-
-    An empty cell is an unknown class, and "Yes" is "yes".
-    """
+    """The table's pictures, one at a time. An empty cell is an unknown class."""
     labels = read_labels(path)
-    table, groups = labels.table, labels.groups(group)
-    columns = [[cell.casefold() for cell in table.text(target)] for target in targets]
-    microscopes = table.text("microscope") if table.has("microscope") else [""] * table.count
-    scales = table.numbers("pixel_um") if table.has("pixel_um") else np.full(table.count, np.nan)
+    table, groups, read = labels.table, labels.groups(group), micrograph_reader(labels)
+    columns = [_one_spelling(table.text(target)) for target in targets]
     names, seen = table.text("file"), set()
     for row, file in enumerate(labels.files):
         if file.resolve() in seen:
             raise InputError(f"{table.where(row)}: {names[row]} is listed twice; keep one row")
         seen.add(file.resolve())
-        if scales[row] <= 0 or np.isinf(scales[row]):
-            raise InputError(f"{table.where(row)}: pixel_um must be a number above 0")
-    for row, file in enumerate(labels.files):
-        on_progress(row / table.count, names[row])
-        pixel_um = None if np.isnan(scales[row]) else float(scales[row])
-        micrograph = Micrograph(read_image(file), pixel_um, serial=microscopes[row] or None)
+    for row, name in enumerate(names):
+        on_progress(row / table.count, name)
         known = tuple(column[row] for column in columns)
-        yield Field(names[row], micrograph, labels.samples[row], groups[row], known)
+        yield Field(name, read(row), labels.samples[row], groups[row], known)
+
+
+def _one_spelling(cells: Sequence[str]) -> list[str]:
+    """A class is spelt as it first is, in whatever case; yes and no, as the rules spell them."""
+    spelling = {"yes": "yes", "no": "no"}
+    return [spelling.setdefault(cell.casefold(), cell) for cell in cells]

@@ -15,6 +15,7 @@ from edge.vision.fields import LEVELS_PER_SD, MID_GRAY
 _BLOCK = 8
 _FILTERS = 32
 _LAYERS = ((32, 1, 1), (48, 3, 2), (48, 3, 2), (48, 3, 2))  # channels, kernel, stride
+_WEIGHT_LEVELS = 64  # either side of zero, as quantize.export.int8 has them
 _FLOOR = 0.05  # keeps the logarithm of a rarely active channel steady under quantization
 
 
@@ -45,6 +46,15 @@ class TextureNet(nn.Module):
         features: Tensor = self.standardise(torch.log(torch.cat(means, 1) + _FLOOR))
         return features
 
+    def round_weights(self) -> None:
+        """Move the weights onto int8's grid, so that the head is fitted to what a unit computes."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.weight.data = _rounded(layer.weight.data)
+            elif isinstance(layer, _BlockFilters):
+                filters = _rounded(layer.coefficients.data @ layer.basis)
+                layer.coefficients.data = filters @ layer.basis.inverse()
+
 
 class _BlockFilters(nn.Module):
     """Filters learnt as cosine coefficients, with the finer ones amplified.
@@ -70,6 +80,11 @@ class _BlockFilters(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return nn.functional.conv2d(maps, (self.coefficients @ self.basis)[:, :, None, None])
+
+
+def _rounded(weights: Tensor) -> Tensor:
+    steps = weights.abs().amax(list(range(1, weights.ndim)), keepdim=True) / _WEIGHT_LEVELS
+    return (weights / steps).round() * steps
 
 
 def _stage(convolution: nn.Module, channels: int) -> nn.Sequential:

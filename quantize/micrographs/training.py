@@ -21,6 +21,7 @@ from quantize.micrographs.judging import answers
 from quantize.micrographs.loss import distillation_loss, gini_loss
 from quantize.micrographs.networks import FieldNetwork, build_network
 from quantize.micrographs.recipe import BATCH, PATIENCE, Recipe
+from quantize.micrographs.texture import TextureNet
 
 _PIXELS_AT_ONCE = 2**21  # a batch of larger crops is accumulated in parts
 _AVERAGE_DECAY = 0.98
@@ -107,7 +108,8 @@ def fit_network(
         state = {name: part.state_dict() for name, part in trainer.parts().items()}
         torch.save({**state, "losses": losses, "scores": scores}, content := io.BytesIO())
         write_atomically(checkpoint, content.getvalue())
-    return Fit(trainer.finished(), _best_epoch(scores), losses, scores)
+    seen_rows = rows if validation is None else np.r_[rows, validation]
+    return Fit(trainer.finished(seen_rows), _best_epoch(scores), losses, scores)
 
 
 class _Trainer:
@@ -148,11 +150,13 @@ class _Trainer:
             self._update_average(min(_AVERAGE_DECAY, step / (step + 8)))
             yield total
 
-    def finished(self) -> FieldNetwork:
-        """The best network, on the CPU, with what is fitted on whole fields."""
+    def finished(self, rows: Indices) -> FieldNetwork:
+        """The best network, on the CPU, with its head and distance fitted to whole fields."""
         rng, side_px = np.random.default_rng(self._recipe.seed), self._data.spec.side_px
-        count = min(int(np.clip(len(self._rows), *_WHOLE_FIELDS)), self._recipe.epoch_crops or 0)
-        rows = np.resize(rng.permutation(self._rows), max(count, 2))
+        count = min(int(np.clip(len(rows), *_WHOLE_FIELDS)), self._recipe.epoch_crops or 0)
+        rows = np.resize(rng.permutation(rows), max(count, 2))
+        if isinstance(self.best.backbone, TextureNet):
+            self.best.backbone.round_weights()
         with torch.no_grad():
             parts = np.array_split(rows, -(-len(rows) // 4))
             found = [self.best.backbone(self._draw(part, side_px, rng)) for part in parts]

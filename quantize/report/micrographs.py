@@ -1,6 +1,7 @@
 """The report of `train micrographs`."""
 
 from edge.core.manifest import Classes, Manifest
+from quantize.data.progress import Progress
 from quantize.micrographs.architectures import STOCK
 from quantize.micrographs.assessment import Assessment
 from quantize.micrographs.study import Study
@@ -46,6 +47,25 @@ def training_report(manifest: Manifest, assessment: Assessment) -> Report:
         report.heading(f"Pictures left out: {len(left_out)}")
         report.table(["Picture", "Why"], list(left_out.items())[:_MAX_LISTED])
     return report
+
+
+def add_baselines(report: Report, study: Study, on_progress: Progress) -> None:
+    """What the globules' sizes and shapes tell on the same splits, for targets of two classes."""
+    from quantize.micrographs.distributions import baseline_figures, measure_sizes
+
+    data, sizes = study.data, measure_sizes(study.data, on_progress)
+    folds = [(split.train, split.test) for split in study.splits]
+    report.heading("From the globules alone")
+    report.text("A network that does no better than these may only be measuring globules.")
+    report.table(
+        ["Target", "Method", "HAR₅"],
+        [
+            (name, method, shown("har", figure))
+            for target, name in enumerate(data.targets)
+            if len(data.classes[target]) == 2
+            for method, figure in baseline_figures(data, sizes, target, folds).items()
+        ],
+    )
 
 
 def chance_warning(target: str) -> str:
