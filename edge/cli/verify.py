@@ -1,6 +1,7 @@
 """lactoscreen verify."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import click
@@ -28,7 +29,7 @@ def verify(file: Path, key: str, form: str) -> None:
     Example:
       lactoscreen verify unit-7-C12.evidence.zip --key unit-7.pub
     """
-    if Path(key).is_file():
+    if os.path.isfile(key):  # noqa: PTH113 (Path.is_file raises on a long name)
         key = decode(read_bytes(Path(key), 1024), key)
     content = read_bytes(file, MAX_BYTES)
     evidence = verify_evidence(content, key, str(file))

@@ -60,28 +60,32 @@ def lines(
     if not series:
         return None
     xs, ys = zip(*(point for points in series.values() for point in points), strict=True)
-    x = _date_axis(min(xs), max(xs)) if dated else _number_axis(xs, LEFT, RIGHT)
+    x = _date_axis(min(xs), max(xs)) if dated else _number_axis([*xs, min(xs) + 5], LEFT, RIGHT)
     return Lines(x, _number_axis([*ys, *(limits or ())], BOTTOM, TOP), series, limits)
 
 
-def control_charts(checks: Sequence[tuple[float, Record]]) -> dict[str, Lines | None]:
-    """By finding: the newest lot's checks, given oldest first with their times, in its limits."""
-    sound = [(time, check) for time, check in checks if check.findings]
+def control_charts(checks: Sequence[Record]) -> dict[str, Lines | None]:
+    """By finding: the newest lot's checks, oldest first, within its action limits.
+
+    They go by number and not by date, since a unit's clock may be wrong.
+    """
+    sound = [check for check in checks if check.findings]
     if not sound:
         return {}
-    newest = sound[-1][1]
+    newest = sound[-1]
+    lot = [check for check in sound if check.lot == newest.lot]
     drawn = {}
     for name, finding in newest.findings.items():
         if not isinstance(finding.value, str):
             points = [
-                (time, float(check.findings[name].value))
-                for time, check in sound
-                if check.lot == newest.lot and name in check.findings
+                (number, float(check.findings[name].value))
+                for number, check in enumerate(lot, 1)
+                if name in check.findings
             ]
             limits = None
             if finding.low is not None and finding.high is not None:
                 limits = (finding.low, finding.high)
-            drawn[name] = lines({name: points}, limits=limits, dated=True)
+            drawn[name] = lines({name: points}, limits=limits, dated=False)
     return drawn
 
 

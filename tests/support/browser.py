@@ -11,9 +11,8 @@ PHONE = {"width": 390, "height": 844}
 @pytest.fixture(scope="module")
 def chromium():
     need_module("playwright")
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import sync_playwright
 
-    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=need_program("chromium"))
         yield browser
@@ -32,6 +31,27 @@ def page(chromium):
     yield page
     context.close()
     assert not faults
+
+
+def expect(target):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    return expect(target)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def send_file(page, label, name, content, button):
+    file = {"name": name, "mimeType": "text/plain", "buffer": content}
+    page.get_by_label(label).set_input_files(file)
+    press(page, button)
 
 
 def download(page, link, folder):

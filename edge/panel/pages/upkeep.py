@@ -21,11 +21,11 @@ _CHARTED = 60
 def overview() -> str:
     unit = station().unit
     tests = unit.journal.find(purpose="check", newest_first=True, limit=_CHARTED)
-    checks = [(test.time, test.entry) for test in tests if isinstance(test.entry, Record)]
+    checks = [test.entry for test in tests if isinstance(test.entry, Record)]
     return render_template(
         "unit.html",
         health=unit.health(),
-        check=checks[0][1] if checks else None,
+        check=checks[0] if checks else None,
         control_charts=charts.control_charts(checks[::-1]),
         is_local=is_local(),
     )

@@ -1,0 +1,235 @@
+"""The panel's pages through HTTP: the books, bad input, and what survives a reboot."""
+
+import csv
+import io
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from edge.core.finding import Finding
+from edge.core.record import Override, Record
+from edge.files.labels import read_labels
+from edge.sim.milk import Milk
+from edge.sim.rig import Rig, SimulatedClock
+from edge.store.calibration import known_samples
+from edge.store.cases import read_inspection
+from edge.store.deliveries import read_shift
+from edge.store.journal import Journal
+from edge.store.suppliers import Supplier, Suppliers
+from tests.support.panel import SUPPLIERS, client_of, submit, upload, words_of
+
+CASE = {"inspector": "R", "place": "Here", "confirmed": "on", "offset_min": "330"}
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path, rules="demo") as rig:
+        rig.dish = Milk()
+        yield rig
+
+
+@pytest.fixture
+def client(rig):
+    return client_of(rig)
+
+
+def exported(client):
+    text = client.get("/shift/deliveries.csv").data.decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_totals_are_weighted_by_quantity_and_count_a_delivery_once(tmp_path):
+    def test(delivery, kg, fat, verdict="pass", action="accept", milk="cow"):
+        findings = {"fat_pct": Finding(fat)} if fat else {}
+        fields = {"delivery": delivery, "quantity_kg": kg, "milk": milk}
+        journal.append(Record(delivery, verdict, [], findings, action, **fields))
+
+    with Journal(tmp_path / "journal") as journal:
+        test("a", 10, 9.0)
+        test("a", 10, 3.0)
+        test("a", 10, None, "invalid", "measure again")
+        test("b", 30, 5.0)
+        test("unweighed", None, 8.0)
+        test("untested", 60, None, "invalid", None)
+        journal.append(Override("untested", "accept", "known herd", "Ann"))
+        test("buffalo", 5, 7.0, milk="buffalo")
+        test("overruled", 2, 2.0, "refer", "hold")
+        journal.append(Override("overruled", "accept", "looks fine", "Ann"))
+        test("overruled", 2, 2.0, "fail", "reject")
+        totals = read_shift(journal).totals()
+    assert [(t.standing, t.milk, t.count, t.unweighed, t.quantity_kg, t.means) for t in totals] == [
+        ("accept", "buffalo", 1, 0, 5, {"fat_pct": 7.0}),
+        ("accept", "cow", 4, 1, 100, {"fat_pct": 4.5}),
+        ("reject", "cow", 1, 0, 2, {"fat_pct": 2.0}),
+    ]
+
+
+def test_a_shift_with_its_operator_and_suppliers_survives_a_reboot(tmp_path):
+    with Rig(tmp_path, rules="demo") as rig:
+        client = client_of(rig)
+        upload(client, "/suppliers/import", SUPPLIERS)
+        client.post("/shift/operator", data={"operator": "Ann"})
+        rig.dish = Milk()
+        first = submit(client, rig, "/deliveries", supplier="amina yusuf", quantity_kg="10").entry
+    with Rig(tmp_path, rules="demo", attentive=False) as rig:
+        client = client_of(rig)
+        rig.wait_for(lambda status: status.prompt)
+        submit(client, rig, "/deliveries", supplier="031", quantity_kg="7")
+        assert [
+            (r["supplier"], r["milk"], r["outcome"], r["operator"]) for r in exported(client)
+        ] == [
+            ("007", "cow", "accept", "Ann"),
+            ("031", "buffalo", "untested", "Ann"),
+        ]
+        ended = client.post("/shift/end", follow_redirects=True)
+        assert "Untested Buffalo 1 7.00 kg" in words_of(ended)
+        assert exported(client) == []
+        assert "shift has ended" in client.post(f"/deliveries/{first.delivery}/retest").text
+
+
+def test_an_unusable_retest_takes_no_verdict_away_and_a_cancelled_delivery_counts_nowhere(
+    rig, client
+):
+    rig.dish = Milk().watered(30)
+    path = f"/deliveries/{submit(client, rig, '/deliveries', supplier='1').entry.delivery}"
+    rig.dish = None
+    submit(client, rig, f"{path}/retest")
+    assert "Fail Rejected" in words_of(client.get("/deliveries"))
+    assert "The retest did not count" in client.get("/deliveries").text
+    decision = {"action": "cancel", "reason": "wrong supplier", "operator": "Ann"}
+    for field in decision:
+        assert client.post(f"{path}/override", data=decision | {field: ""}).status_code == 400
+    client.post(f"{path}/override", data=decision)
+    assert read_shift(rig.unit.journal).totals() == []
+    assert exported(client)[0]["outcome"] == "cancelled"
+
+
+def test_bad_input_is_refused_by_name_and_records_nothing(rig, client):
+    before = rig.unit.journal.last_seq
+    for fields, cause in [
+        ({"supplier": " "}, "Supplier: fill this in"),
+        ({"supplier": "x" * 101}, "up to 100 letters"),
+        ({"milk": "yak"}, "Milk: choose"),
+        ({"temperature_c": "300"}, "Milk °C"),
+        *(({"quantity_kg": kg}, "Quantity") for kg in ("nan", "-1", "0", "1,250", "ten", "1e99")),
+    ]:
+        response = client.post("/deliveries", data={"supplier": "1"} | fields)
+        assert response.status_code == 400 and cause in words_of(response)
+    assert "not a usable bundle" in upload(client, "/calibration/bundle", "text").text
+    assert client.post("/calibration/rules").status_code == 400
+    assert client.post("/cases", data=CASE | {"time": "soon"}).status_code == 400
+    for path in ("/deliveries/x", "/cases/x", "/shift?end=1", f"/shift?end={10**30}"):
+        assert client.get(path).status_code == 404
+    assert rig.unit.journal.last_seq == before
+
+
+def test_a_suppliers_text_stays_text(rig, client):
+    client.post("/suppliers", data={"supplier": "=1+1", "name": '<img src="x">', "new": "on"})
+    record = submit(client, rig, "/deliveries", supplier="=1+1").entry
+    for path in ("/deliveries", "/shift", "/suppliers", f"/deliveries/{record.delivery}"):
+        assert "&lt;img" in client.get(path).text and "<img" not in client.get(path).text
+    assert exported(client)[0]["supplier"] == "'=1+1"
+
+
+def test_suppliers_are_imported_whole_or_not_at_all(rig, client):
+    def stored():
+        return list(Suppliers(rig.config.data_dir).all())
+
+    upload(
+        client, "/suppliers/import", "Our members\n\nCode ; Farmer name ; Milk type\n007;Zoë;COW\n"
+    )
+    assert stored() == [Supplier("007", "Zoë", "cow")]
+    for table, cause in [
+        ("supplier,milk\n1,cow\n2,yak\n", "row 3: the milk must be"),
+        ("supplier,name\n1,A\n1,B\n", "row 3: supplier 1 is listed twice"),
+        ("supplier,name\n,A\n", "row 2: the supplier's number is empty"),
+        ("name,village\nA,B\n", "needs a column headed supplier"),
+    ]:
+        assert cause in words_of(upload(client, "/suppliers/import", table))
+    assert client.post("/suppliers", data={"supplier": "007", "new": "on"}).status_code == 400
+    upload(client, "/suppliers/import", "supplier,name\n007,Zoe\n8,Zoe\n")
+    assert stored() == [Supplier("007", "Zoe", "cow"), Supplier("8", "Zoe")]
+    assert "Several suppliers" in client.post("/deliveries", data={"supplier": "zoe"}).text
+    client.post("/suppliers", data={"supplier": "8", "remove": "on"})
+    assert client.get("/suppliers/suppliers.csv").text.split()[1:] == ["007,Zoe,cow"]
+
+
+def test_a_samples_time_follows_the_confirmed_one_whatever_the_clock_does(tmp_path):
+    with Rig(tmp_path) as rig:
+        client, rig.dish = client_of(rig), Milk()
+        client.post("/cases", data=CASE | {"time": "2030-01-01T10:00"})
+        rig.clock.skip(1200)
+        rig.clock.jump(-(10**7))
+        submit(client, rig, "/cases/C1/samples", seal="A")
+        assert "already has a result" in client.post("/cases/C1/samples", data={"seal": "A"}).text
+    clock = SimulatedClock()
+    clock.boot = "another"
+    with Rig(tmp_path, clock=clock) as rig:
+        client, rig.dish = client_of(rig), Milk()
+        assert "Confirm the time" in client.post("/cases/C1/samples", data={"seal": "B"}).text
+        client.post("/cases/C1/time", data=CASE | {"time": "2030-01-01T15:00"})
+        record = submit(
+            client, rig, "/cases/C1/samples", seal="B", product="eu-drinking", fat_pct="1.5"
+        )
+        assert "mislabelled" in record.entry.causes
+        times = [sample.time for sample in read_inspection(rig.unit.journal, "C1").samples]
+    assert [(time[:15], time[-6:]) for time in times] == [
+        ("2030-01-01T10:2", "+05:30"),
+        ("2030-01-01T15:0", "+05:30"),
+    ]
+
+
+def test_the_check_sample_is_charted_and_its_failure_is_explained(rig, client):
+    for _dish in range(4):
+        submit(client, rig, "/unit/check", lot="UHT")
+    assert "Check sample : passed" in words_of(client.get("/unit"))
+    rig.dish = Milk(fat_pct=5)
+    submit(client, rig, "/unit/check", lot="UHT")
+    assert 'class="outside"' in client.get("/unit").text
+    assert "No verdicts until it passes" in client.get("/deliveries").text
+    submit(client, rig, "/unit/check", lot="another")
+    assert "Not recorded The last check failed" in words_of(client.get("/unit"))
+    submit(client, rig, "/unit/check", lot="another", operator="Ann")
+    assert "dishes still wanted for the target: 2" in client.get("/unit").text
+
+
+def test_a_dilution_series_is_labelled_and_takes_its_solids_from_one_result(rig, client):
+    path = "/calibration?plan=water"
+    submit(client, rig, path, sample="W1-00")
+    assert client.post(path, data={"sample": "W1-00"}).status_code == 400
+    rig.dish = None
+    submit(client, rig, path, sample="W1-05")
+    rig.dish = Milk().watered(5)
+    submit(client, rig, path, sample="W1-05")
+    redone = submit(client, rig, f"{path}&again=1", sample="W1-05")
+    assert "Sample W2-00" in client.get(f"{path}&afresh=1").text
+    results = "Sample ID,Fat %,Date\nw1-00,4.2,2030-01-01\nL9,3,\n"
+    for _again in range(2):
+        said = words_of(upload(client, "/calibration/laboratory", results))
+        assert "Results imported: 1" in said and "no such sample (1): L9" in said
+    assert rig.unit.journal.count(kind="lab") == 1
+    assert "row 2: fat" in upload(client, "/calibration/laboratory", "sample,fat\nW1-00,420\n").text
+    _source, diluted = known_samples(rig.unit.journal)
+    assert (diluted.seq, diluted.values) == (redone.seq, {"added_water_pct": 5, "fat_pct": 3.99})
+
+
+def test_the_microscope_runs_when_asked_and_pairs_export_as_labels(tmp_path):
+    with Rig(tmp_path / "unit", cameras=True, bundles=["demo-spectra", "demo-micrographs"]) as rig:
+        client, rig.dish = client_of(rig), Milk()
+        record = submit(client, rig, "/deliveries", supplier="1").entry
+        assert "centrifuged" not in record.findings
+        retest = submit(client, rig, f"/deliveries/{record.delivery}/retest", microscope="on")
+        assert "centrifuged" in retest.entry.findings
+        submit(client, rig, "/calibration?plan=centrifuged", sample="P1-no")
+        rig.dish = replace(Milk(), centrifuged=True)
+        submit(client, rig, "/calibration?plan=centrifuged", sample="P1-yes")
+        zipfile.ZipFile(io.BytesIO(client.get("/calibration/readings.zip").data)).extractall(
+            tmp_path
+        )
+    for kind in ("photos", "micrographs"):
+        labels = read_labels(tmp_path / f"simulated-{kind}" / "labels.csv")
+        known = zip(
+            labels.samples, labels.groups("group"), labels.table["centrifuged"], strict=True
+        )
+        assert set(known) == {("P1-no", "P1", "no"), ("P1-yes", "P1", "yes")}
