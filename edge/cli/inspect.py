@@ -48,7 +48,7 @@ def _objects(scans: Scans) -> Iterator[bytes]:
 
 def _summary(path: Path, scans: Scans) -> Iterator[str]:
     axis, samples = scans.wavelength_nm, list(dict.fromkeys(scans.samples))
-    usable = np.isfinite(scans.values).all(axis=1)
+    usable = np.asarray(np.isfinite(scans.values).all(axis=1))
     unusable = [sample for sample, ok in zip(scans.samples, usable, strict=True) if not ok]
     sound = scans.values[usable]
     facts = {

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from edge.core.errors import InputError
 from edge.core.reading import Micrograph, Photo, Reading, Sample, Signal, Spectrum
-from edge.files.labels import Labels, labels_in
+from edge.files.labels import IMAGE_SUFFIXES, Labels, labels_in
 from edge.files.spectra import Scans, holds_spectra, read_spectra, spectra_files, spectra_in
 from edge.files.tables import Table, fold, is_table, read_table
 from edge.screening.assay import Assay, Outcome
 
-_PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 _KINDS: dict[str, type[Reading]] = {"photo": Photo, "micrograph": Micrograph}
 _DECLARED = "declared_"
 
@@ -63,14 +62,14 @@ def samples_in(paths: Sequence[Path], assays: Sequence[Assay], stated: Stated) -
 
 def _files_in(path: Path) -> list[Path]:
     if path.is_dir() and (
-        pictures := sorted(file for file in path.iterdir() if file.suffix.lower() in _PICTURES)
+        pictures := sorted(file for file in path.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
     ):
         return pictures
     return spectra_files(path)
 
 
 def _read(file: Path, assays: Sequence[Assay], stated: Stated) -> Iterator[FileSample]:
-    if file.suffix.lower() in _PICTURES:
+    if file.suffix.lower() in IMAGE_SUFFIXES:
         return _pictures(Labels(Table.of(file.name, {}, 1), [file], [file.stem]), assays, stated)
     if not is_table(file):
         return _scans(read_spectra(file, stated.signal), assays, stated)

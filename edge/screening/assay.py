@@ -180,17 +180,17 @@ class Assay:
         # OpenCV is imported only by those who bring pictures.
         spec = self.manifest.input
         self._check_source(picture)
-        rows: list[Row]
         if isinstance(picture, Photo) and isinstance(spec, PhotoInput):
             from edge.vision.photo import prepare_photo
 
-            rows = self.runner.run(prepare_photo(picture, spec)).tolist()
+            output = self.runner.run(prepare_photo(picture, spec))
         elif isinstance(picture, Micrograph) and isinstance(spec, MicrographInput):
             from edge.vision.fields import prepare_field
 
-            rows = self.runner.run(prepare_field(picture, spec)).tolist()
+            output = self.runner.run(prepare_field(picture, spec))
         else:
             raise UnusableReading(self.lacks_reading())
+        rows: list[Row] = output.tolist()
         return rows
 
     def _check_source(self, source: Source) -> None:

@@ -66,7 +66,7 @@ class Show:
                 tried.set()
                 while not done.is_set():
                     for message in link.poll(0.2):
-                        self._arrived.put((message.topic, message.payload))
+                        self._arrived.put((message.topic, bytes(message.payload)))
             self._listening.clear()
             tried.set()
 
