@@ -12,9 +12,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from edge.core.errors import InputError
 from edge.core.reading import Photo, Pixels
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 MAX_PIXELS = 120_000_000
 PHOTO_SIDE_PX = 1200  # a dish photo with this shorter side holds all the detail that is used
+
+# Pillow warns of sizes below our own limit, and of oddities in tags that we do not use.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def read_image(path: Path) -> Pixels:
@@ -32,9 +34,7 @@ def read_photo(path: Path, *, simulated: bool = False) -> Photo:
 
 def _read(path: Path, least_side_px: int | None) -> Pixels:
     too_large = f"{path} is past the limit of {MAX_PIXELS // 10**6} megapixels; make it smaller"
-    with open(path, "rb") as file, warnings.catch_warnings():
-        # Pillow warns of sizes below our own limit, and of oddities in tags that we do not use.
-        warnings.simplefilter("ignore")
+    with open(path, "rb") as file:
         try:
             image = Image.open(file, formats=["JPEG", "PNG", "TIFF"])
             if image.width * image.height > MAX_PIXELS:

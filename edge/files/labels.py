@@ -6,6 +6,8 @@ from pathlib import Path
 from edge.core.errors import InputError
 from edge.files.tables import Table, read_table
 
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:

@@ -36,7 +36,7 @@ _LOGS = np.log(np.arange(256, dtype=np.float32) + 8)
 _FAINT = 1e-4  # contrast that 8 bits cannot hold
 _AROUND = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-_PATTERN = np.where((_BITS != np.roll(_BITS, 1, axis=1)).sum(axis=1) > 2, 9, _BITS.sum(1, int))
+_PATTERN = np.where((np.roll(_BITS, 1, axis=1) != _BITS).sum(axis=1) > 2, 9, _BITS.sum(1, int))
 
 
 def appearance(view: Pixels, gains: Floats) -> Floats:

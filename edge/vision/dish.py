@@ -40,8 +40,11 @@ def find_milk(pixels: Pixels) -> Disc | None:
     best, found = 0.0, None
     for guess in _circles(smooth):
         disc, outline = _fit_circle(smooth, guess)
-        if outline >= _LEAST_OUTLINE and (score := outline * _evenness(gray, disc) ** 0.2) > best:
-            best, found = score, disc
+        if outline >= _LEAST_OUTLINE:
+            # Size counts a little, so that a round reflection is not taken for the dish.
+            score = outline * _evenness(gray, disc) ** 0.2 * disc.radius**0.1
+            if score > best:
+                best, found = score, disc
     found = found or _pool(gray)
     if found is None:
         return None
@@ -63,7 +66,7 @@ def along_rays(picture: Floats | Pixels, disc: Disc, radii_px: Floats) -> tuple[
     return values.astype(np.float32), rays
 
 
-def _circles(smooth: Floats, count: int = 4) -> Iterator[Disc]:
+def _circles(smooth: Floats, count: int = 5) -> Iterator[Disc]:
     """A Hough transform: each edge votes for centres on either side of it, at every radius."""
     across, down = (cv2.Sobel(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     low = 12 * _LEAST_STEP
@@ -91,10 +94,10 @@ def _circles(smooth: Floats, count: int = 4) -> Iterator[Disc]:
 def _fit_circle(smooth: Floats, disc: Disc) -> tuple[Disc, float]:
     """The circle through the strongest edges nearby, and the share of it that lies on them."""
     outline = 0.0
-    for reach_px in (4.0, 2.5):
+    for reach_px in (5.0, 3.0, 2.5):
         offsets = np.arange(-reach_px, reach_px + 0.1, 0.25)
         values, rays = along_rays(smooth, disc, disc.radius + offsets)
-        if len(rays) < len(_RAYS) / 2:
+        if len(rays) < len(_RAYS) / 2 or disc.radius < 2 * reach_px:
             return disc, 0.0
         steps = np.abs(values[:, 4:] - values[:, :-4]).max(axis=2)
         # The centre of a peak, rather than its top, is good to a fraction of a pixel.
@@ -132,7 +135,7 @@ def _pool(gray: Pixels) -> Disc | None:
         left, top, width, height = cv2.boundingRect(outline)
         margins = (left, top, gray.shape[1] - left - width, gray.shape[0] - top - height)
         hull = cv2.convexHull(outline)
-        if margins.count(0) > 1 or cv2.contourArea(outline) < 0.9 * cv2.contourArea(hull):
+        if 0 in margins or cv2.contourArea(outline) < 0.9 * cv2.contourArea(hull):
             continue
         filled = cv2.fillConvexPoly(np.zeros_like(gray), hull, (1,))
         depth = cv2.distanceTransform(np.pad(filled, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]

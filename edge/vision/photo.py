@@ -11,10 +11,11 @@ from edge.vision.appearance import VIEW, VIEW_PX, appearance
 from edge.vision.dish import Disc, along_rays, find_milk
 from edge.vision.paper_features import SIDE_PX, paper_features
 
-_DARK, _CLIPPED = 60, 252  # gray levels
+_DARK, _CLIPPED = 80, 252  # gray levels
 _GLARE, _BURNT_OUT = 0.004, 0.15  # shares of the milk that are clipped
 _LEAST_RADIUS_PX = 50
 _LEAST_SHARPNESS = 1.19  # an edge smeared over about 2 % of the radius
+_MEASURED = 0.85  # of the radius; further out are the wall's reflections
 _CARD_LEVEL = 180.0
 _SQUARE = 0.6  # half the side of the paper's square, in radii: its corners stay off the wall
 
@@ -50,6 +51,9 @@ def locate(pixels: Pixels) -> Disc:
         )
     if disc.radius < _LEAST_RADIUS_PX:
         raise UnusableReading(_("The dish is too small in the photo. Move the camera closer."))
+    height, width = pixels.shape[:2]
+    if min(disc.x, disc.y, width - disc.x, height - disc.y) < _MEASURED * disc.radius:
+        raise UnusableReading(_("The dish is partly out of view. Centre it under the camera."))
     return disc
 
 
@@ -72,7 +76,7 @@ def _crop(pixels: Pixels, disc: Disc, radii: float, side_px: int) -> Pixels:
 
 def _check_light(view: Pixels) -> None:
     across = (np.arange(0, VIEW_PX, 4) - VIEW.x) / VIEW.radius
-    blue, green, red = view[::4, ::4][np.hypot(across, across[:, None]) < 0.85].T
+    blue, green, red = view[::4, ::4][np.hypot(across, across[:, None]) < _MEASURED].T
     brightest = np.maximum(np.maximum(blue, green), red)
     if np.median(brightest) < _DARK:
         raise _underexposed()
@@ -84,10 +88,15 @@ def _check_light(view: Pixels) -> None:
 
 def _sharpness(view: Pixels) -> float:
     """How much steeper the milk's edge is than a blurred copy of it: 1 for no steeper."""
-    rays, _directions = along_rays(view, VIEW, VIEW.radius + np.arange(-30.0, 21))
+    gray = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    radii = VIEW.radius + np.arange(-30.0, 21)
+    rays, _directions = along_rays(np.asarray(cv2.blur(gray, (3, 3))), VIEW, radii)
     blurred = cv2.GaussianBlur(rays, (17, 1), 3)
-    steep, soft = (np.abs(v[:, 2:] - v[:, :-2]).max(axis=(1, 2)) for v in (rays, blurred))
-    strong = soft >= np.percentile(soft, 50)
+    steep, soft = (np.abs(v[:, 2:] - v[:, :-2]) for v in (rays, blurred))
+    # Only at the edge itself: elsewhere, the camera's noise would pass for sharpness.
+    near = np.abs(np.arange(soft.shape[1]) - soft.argmax(axis=1)[:, None]) <= 2
+    steep, soft = (steep * near).max(axis=1), soft.max(axis=1)
+    strong = soft >= np.median(soft)
     return float(np.median(steep[strong] / (soft[strong] + 1e-3)))
 
 
@@ -97,7 +106,7 @@ def _card_gains(pixels: Pixels, patch: Patch) -> Floats:
     card = pixels[int(top) : int(top + height) + 1, int(left) : int(left + width) + 1]
     mean, spread = (np.ravel(values) for values in cv2.meanStdDev(card))
     even = spread.max() < 0.08 * mean.max() and mean.min() > 0.6 * mean.max()
-    if not even or mean.min() < 1.5 * _DARK or mean.max() >= _CLIPPED:
+    if not even or mean.min() < _DARK or mean.max() >= _CLIPPED:
         raise UnusableReading(
             _("The reference patch is covered, dirty or badly lit. Clean it and keep it in view.")
         )

@@ -80,7 +80,7 @@ def _distances(
 
 
 def _smallest(count: int) -> bytes:
-    """The places of each row's `count` smallest values. The builder's nodes have one result only."""
+    """Where each row's `count` smallest values are. The builder's nodes have only one result."""
     model = parser.parse_model(
         f"""<ir_version: 8, opset_import: ["" : {OPSET}]>
         smallest (float[n, m] rows) => (int64[n, k] places) <int64[1] count = {{{count}}}>
