@@ -1,6 +1,7 @@
 """`lactoscreen train spectra`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,11 +10,9 @@ from edge.core.reading import SIGNALS, Signal
 from quantize.cli.options import Training, target_names, train_options
 from quantize.cli.progress import progress
 from quantize.data.calibration_set import calibration_set, read_scans
-from quantize.export.graph import GraphBuilder
-from quantize.export.spectra import screened_nodes
-from quantize.export.write import check_agreement, make_bundle, synthetic_rows
-from quantize.report.page import Report
-from quantize.spectra.calibration import calibrate
+from quantize.export.spectra_graph import calibration_bundle
+from quantize.report.spectra import calibration_report, cautions
+from quantize.spectra.calibration import METHODS, Calibration, calibrate
 
 
 @click.command()
@@ -23,7 +22,13 @@ from quantize.spectra.calibration import calibrate
 @click.option("--lab", type=click.Path(exists=True, path_type=Path), help="Laboratory values.")
 @click.option("--group", metavar="COL", help="Rows that belong together.  [default: sample]")
 @click.option("--time", metavar="COL", help="When each scan was made, to validate forward in time.")
-@click.option("--method", type=click.Choice(["auto", "pls"]), default="auto", show_default=True)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="auto",
+    show_default=True,
+    help="pls is absorbance, SNV and one PLS model. vc-svm is for classes only.",
+)
 @train_options
 def spectra(
     table: Path,
@@ -43,22 +48,31 @@ def spectra(
         --signal reflectance --group cow --time time --out milk.bundle
     """
     scans = read_scans(table, lab, signal)
-    data = calibration_set(scans, target_names(target), group, time)
+    data = calibration_set(scans, target_names(target), group, time, classes=method == "vc-svm")
     with progress("Calibrating") as advance:
         fit = calibrate(data, method, advance)
-    graph = GraphBuilder((len(data.wavelength_nm),))
-    model = graph.finish(screened_nodes(graph, fit.model, fit.screen))
-    agreement = check_agreement(model, data.values, fit.model.predict(data.values), 1e-2)
     manifest = training.manifest(
         source=scans,
         input=SpectrumInput(tuple(data.wavelength_nm.tolist()), data.signal),
-        targets=tuple(q.target for q in fit.quantities),
+        targets=tuple(each.target for each in fit.fits),
         distances=fit.screen.distances,
-        validation={p.name: p.figures() for p in [q.held_out for q in fit.quantities]},
-        training={"method": method, "graph_agreement": agreement},
+        validation={each.target.name: each.held_out.figures() for each in fit.fits},
+        training=_facts(fit, method),
     )
-    bundle = make_bundle(manifest, model, synthetic_rows(data.values))
-    report = Report(f"Calibration {manifest.name}", bundle.manifest)
-    for predictions in [q.held_out for q in fit.quantities]:
-        report.predictions(predictions)
-    training.finish(bundle, report)
+    bundle = calibration_bundle(fit, manifest)
+    for warning in cautions(fit):
+        click.echo(warning, err=True)
+    training.finish(bundle, calibration_report(bundle.manifest, fit))
+
+
+def _facts(fit: Calibration, method: str) -> dict[str, Any]:
+    """How the bundle was made. No sample is named, since a bundle travels."""
+    return {
+        "method": method,
+        "scans": len(fit.data.values),
+        "groups": len(set(fit.data.groups)),
+        "left_out": {each.target.name: len(each.suspects) for each in fit.quantities},
+        "later": {each.target.name: each.later.figures() for each in fit.quantities if each.later},
+        "recipes": {each.target.name: each.recipes for each in fit.quantities},
+        "classifiers": {each.target.name: each.summary for each in fit.classes},
+    }

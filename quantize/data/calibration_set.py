@@ -84,9 +84,17 @@ def known(target: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def calibration_set(
-    scans: Scans, targets: Sequence[str], group: str | None = None, time: str | None = None
+    scans: Scans,
+    targets: Sequence[str],
+    group: str | None = None,
+    time: str | None = None,
+    *,
+    classes: bool = False,
 ) -> CalibrationSet:
-    """Raise `InputError` if the scans cannot support a calibration for these columns."""
+    """Raise `InputError` if the scans cannot support a calibration for these columns.
+
+    With `classes`, numbers in a target are the names of classes too.
+    """
     table = scans.columns
     if scans.signal is None:
         raise InputError(f"{table.source} does not state its signal; give --signal")
@@ -95,7 +103,7 @@ def calibration_set(
     usable = np.isfinite(scans.values).all(axis=1)
     usable[usable] = np.ptp(scans.values[usable], axis=1) > 0
     samples = np.array(scans.samples)
-    columns = {name: read_target(table, name) for name in targets}
+    columns = {name: (read_classes if classes else read_target)(table, name) for name in targets}
     labelled = np.any([known(column) for column in columns.values()] or [True], axis=0)
     rows = np.flatnonzero(usable & labelled)
     if not usable.any():
@@ -126,14 +134,18 @@ def read_target(table: Table, name: str) -> NDArray[Any]:
     try:
         return table.numbers(name)
     except InputError:
-        cells = table.text(name)
-        filled = [cell for cell in cells if cell]
+        filled = [cell for cell in table.text(name) if cell]
         if 2 * sum(cell.lstrip("+-.,")[:1].isdigit() for cell in filled) > len(filled) and (
             2 * len(set(filled)) > len(filled) or len(set(filled)) > _MAX_CLASSES
         ):
             raise
-        spelling: dict[str, str] = {}
-        return np.array([spelling.setdefault(cell.casefold(), cell) for cell in cells])
+        return read_classes(table, name)
+
+
+def read_classes(table: Table, name: str, spellings: Sequence[str] = ()) -> NDArray[np.str_]:
+    """A column's words. Those that differ only in letter case are one, spelt as it first was."""
+    spelling = {word.casefold(): word for word in spellings}
+    return np.array([spelling.setdefault(cell.casefold(), cell) for cell in table.text(name)])
 
 
 def check_target(name: str, column: NDArray[Any], samples: NDArray[Any], source: str) -> None:
@@ -150,7 +162,10 @@ def check_target(name: str, column: NDArray[Any], samples: NDArray[Any], source:
     if column.dtype.kind == "f":
         return
     if len(kinds) > _MAX_CLASSES:
-        raise InputError(f"{source}: {name} has {len(kinds)} classes; the limit is {_MAX_CLASSES}")
+        raise InputError(
+            f"{source}: {name} has {len(kinds)} different values, and a target may have at most"
+            f" {_MAX_CLASSES} classes; name a column of classes, or of numbers for --method auto"
+        )
     for kind in kinds:
         if len(set(samples[column == kind])) < 2:
             raise InputError(

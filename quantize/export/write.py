@@ -61,8 +61,8 @@ def synthetic_rows(rows: Floats, count: int = 4) -> NDArray[np.float32]:
 
 def check_agreement(
     model: bytes, rows: NDArray[Any], expected: Floats, tolerance: float | Floats = 1e-4
-) -> float:
-    """The most by which the graph's first columns miss `expected`, the trained model's output.
+) -> Floats:
+    """The most by which each of the graph's first columns misses `expected`, the model's output.
 
     Raises `LactoscreenError` past `tolerance`, which may be given by column.
     """
@@ -71,4 +71,5 @@ def check_agreement(
         raise LactoscreenError(
             f"the exported graph differs from the trained model by {misses.max():.2g}"
         )
-    return float(misses.max())
+    worst: Floats = misses.max(axis=0)
+    return worst

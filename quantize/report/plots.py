@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edge.core.manifest import Distance
 from edge.core.reading import Floats
 from quantize.data.metrics import Predictions
 from quantize.data.splits import Labels
@@ -81,6 +83,20 @@ def lines_plot(
             ax.plot(x, row, ls=dash, label=str(label))
         _legend(ax, len(rows))
     ax.set(xlabel=x_name, ylabel=y_name)
+    return figure
+
+
+def distances_plot(rows: Floats, distances: Sequence[Distance]) -> Figure:
+    """A histogram of each column of `rows`, as a multiple of that distance's limit."""
+    figure, axes = new_figure(len(distances))
+    figure.set_figheight(2.4)
+    for ax, column, distance in zip(axes, rows.T, distances, strict=True):
+        times = np.log10(np.clip(column / distance.refer_above, 1e-3, 1e2))
+        ax.hist(times, np.linspace(-3, 2, 41).tolist(), color=INK)
+        ax.axvline(0, color=ACCENT, ls="--")
+        ax.set_xticks([-2, -1, 0, 1], ["0.01", "0.1", "1", "10"])
+        ax.set(xlabel=f"{distance.name}, times its limit")
+    axes[0].set(ylabel="Scans")
     return figure
 
 

@@ -1,5 +1,6 @@
 """Validation figures, in words that a dairy technician can use."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from quantize.data.metrics import Figures
@@ -28,6 +29,13 @@ def shown(key: str, value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     return f"{100 * value:.1f} %" if key in _SHARES else f"{value:.3g}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names without repeats, and of many only the first."""
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
+    return ", ".join(distinct[:most]) + more
 
 
 def headline(figures: Figures) -> str:

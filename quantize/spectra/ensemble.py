@@ -41,6 +41,13 @@ class Ensemble:
         predicted: Floats = features @ self.coefficients[fold] + self.offsets[fold]
         return predicted
 
+    def held_out(self, features: Floats, folds: Sequence[Fold]) -> Floats:
+        """Each row from the model of the grouped fold that tests it; NaN for rows in none."""
+        predicted = np.full(len(features), np.nan)
+        for fold, (_, test) in enumerate(folds):
+            predicted[test] = self.predict(features[test], fold)
+        return predicted
+
 
 def search(
     design: Design,

@@ -45,10 +45,8 @@ def regress(
     rows = rows[~np.isin(data.samples[rows], [suspect.sample for suspect in suspects])]
     grouped, forward = data.grouped_folds(rows, truth), data.forward_folds(rows)
     ensemble = search(design, features, truth, grouped, forward, combine=automatic)
-    by_group, by_time = np.full((2, len(truth)), np.nan)
+    by_group, by_time = ensemble.held_out(features, grouped), np.full(len(truth), np.nan)
     drifted = []
-    for fold, (_, test) in enumerate(grouped):
-        by_group[test] = ensemble.predict(features[test], fold)
     for fold, (_, test) in enumerate(forward, len(grouped)):
         by_time[test] = ensemble.predict(features[test], fold)
         drifted.append((by_time - truth)[test])

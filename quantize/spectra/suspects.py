@@ -48,12 +48,10 @@ def wrong_values(
     known = means_by(numbers, truth[rows])
     places = _places(means_by(numbers, features[rows][:, :: features.shape[1] // 60 + 1]))
     folds = within(rows, grouped_folds(numbers, strata=truth[rows]))
-    trusted, predicted = np.ones(len(truth), dtype=bool), np.zeros(len(truth))
+    trusted = np.ones(len(truth), dtype=bool)
     for limit in _LIMITS:
         cleaned = [(train[trusted[train]], test[trusted[test]]) for train, test in folds]
-        ensemble = search(design, features, truth, cleaned)
-        for fold, (_, test) in enumerate(folds):
-            predicted[test] = ensemble.predict(features[test], fold)
+        predicted = search(design, features, truth, cleaned).held_out(features, folds)
         guessed = means_by(numbers, predicted[rows])
         misses = np.abs(guessed - known) / _expected_errors(guessed - known, places, known.std())
         if misses.max() <= _LIMITS[-1]:

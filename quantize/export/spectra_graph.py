@@ -1,0 +1,70 @@
+"""The bundle of a spectral calibration, its graph checked against the model that it came from."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.core.bundle import Bundle
+from edge.core.manifest import Manifest
+from edge.core.reading import Floats
+from quantize.export.graph import GraphBuilder
+from quantize.export.spectra import screen_nodes, screened_nodes
+from quantize.export.write import check_agreement, make_bundle, synthetic_rows
+from quantize.spectra.calibration import Calibration
+from quantize.spectra.classification import Discriminant
+from quantize.spectra.mixture import Mixture
+
+_CHECKED_ROWS = 1000
+_ROUNDING = 0.02  # of an interval's half-width, or of the logits' spread: the most float32 may cost
+
+
+def calibration_bundle(fit: Calibration, manifest: Manifest) -> Bundle:
+    """The bundle of `fit`, whose `manifest` gains how well the graph agrees with the model."""
+    model, agreement = calibration_graph(fit)
+    manifest = replace(manifest, training={**manifest.training, "graph_agreement": agreement})
+    return make_bundle(manifest, model, synthetic_rows(fit.data.values))
+
+
+def calibration_graph(fit: Calibration) -> tuple[bytes, dict[str, float]]:
+    """The graph, and the most by which it misses the trained model on each target."""
+    graph = GraphBuilder((len(fit.data.wavelength_nm),))
+    values = fit.data.values[:: len(fit.data.values) // _CHECKED_ROWS + 1]
+    if fit.model is None:
+        joint, outputs = screen_nodes(graph, fit.screen), values[:, :0]
+    else:
+        joint, outputs = screened_nodes(graph, fit.model, fit.screen), fit.model.predict(values)
+
+    def columns(start: int, stop: int) -> str:
+        return graph.op("Slice", joint, *np.array([[start], [stop], [1]], dtype=np.int64))
+
+    used = len(fit.quantities)
+    expected: list[Floats] = [outputs[:, [n]] for n in range(used)]
+    allowed = [quantity.target.half_width for quantity in fit.quantities]
+    blocks = [columns(0, used)] if used and fit.classes else []
+    for classifier in (each.classifier for each in fit.classes):
+        if isinstance(classifier, Discriminant):
+            start, used = used, used + len(classifier.offsets)
+            blocks.append(_mixture_nodes(graph, classifier.mixture, columns(start, used)))
+            expected.append(classifier.mixture.logits(outputs[:, start:used]))
+        else:
+            from quantize.export.vc_svm import vc_svm_nodes
+
+            blocks.append(vc_svm_nodes(graph, classifier))
+            expected.append(classifier.logits(values))
+        allowed += [1 + float(expected[-1].std())] * expected[-1].shape[1]
+    if blocks:
+        joint = graph.concat(*blocks, columns(used, used + len(fit.screen.distances)))
+    model = graph.finish(joint)
+    wanted = np.hstack(expected)
+    tolerance = _ROUNDING * np.array(allowed) + 1e-3 * wanted.std(axis=0)
+    misses = check_agreement(model, values, wanted, tolerance)
+    names = [quantity.target.name for quantity in fit.quantities]
+    return model, {name: float(f"{miss:.2g}") for name, miss in zip(names, misses, strict=False)}
+
+
+def _mixture_nodes(graph: GraphBuilder, mixture: Mixture, scores: str) -> str:
+    shape = np.array([0, *mixture.counts.shape], dtype=np.int64)
+    densities = graph.op("Reshape", graph.affine(scores, *mixture.affine()), shape)
+    # The largest is taken out first, as a runtime's own ReduceLogSumExp may overflow.
+    largest = graph.op("ReduceMax", densities, axes=[2])
+    rest = graph.op("ReduceLogSumExp", graph.op("Sub", densities, largest), axes=[2])
+    return graph.op("Flatten", graph.op("Add", largest, rest))
