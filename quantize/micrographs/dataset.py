@@ -11,18 +11,19 @@ import numpy as np
 
 from edge.core.errors import InputError, UnusableReading
 from edge.core.micrograph_input import MicrographInput
-from edge.core.reading import Micrograph, Pixels
+from edge.core.reading import Floats, Micrograph, Pixels
 from edge.vision.fields import check_look, look_at, middle, prepare_field, size_at_scale
 from quantize.data.splits import Indices, codes, linked_groups
 
 MAX_CLASSES = 32  # of all targets together, as their power set counts them
-MIN_SIDE_PX = 96
+MIN_SIDE_PX = 64
 
 _SIDE_STEP_PX = 32  # what the attentive networks' windows need
 _WINDOW_PX = 760
 _COARSEST_RESCALED_UM = 0.55
 # Shares of what nine training fields in ten exceed. Training blurs its crops about as far as this.
 _STRUCTURE_SHARE, _FOCUS_SHARE = 0.3, 0.75
+_FEW_FIELDS = 5  # too few to say what is usual for a class
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +163,7 @@ def _fitted(spec: MicrographInput, fields: Sequence[Field]) -> MicrographInput:
     sides = np.array([min(field.micrograph.pixels.shape[:2]) for field in fields])
     smallest = int(sides[sides >= np.median(sides) / 2].min())  # a stray thumbnail sets nothing
     side_px = min(spec.side_px, smallest // _SIDE_STEP_PX * _SIDE_STEP_PX)
-    contrasts, details = defaultdict(list), []
+    contrasts, details = defaultdict(list), defaultdict(list)
     for field in fields:
         try:
             look = look_at(middle(field.micrograph, spec, side_px, side_px, gray=True))
@@ -170,15 +171,26 @@ def _fitted(spec: MicrographInput, fields: Sequence[Field]) -> MicrographInput:
         except UnusableReading:
             continue
         contrasts[field.micrograph.serial or ""].append(look.contrast)
-        details.append((look.structure, look.focus))
-    structure, focus = np.quantile(details or [(0, 0)], 0.1, axis=0).tolist()
+        for kind in (None, *enumerate(field.labels)):
+            details[kind].append((look.structure, look.focus))
+    # The smoothest class sets the limits: its texture must not be taken for a fault.
+    limits = [_limits(each) for each in details.values() if len(each) >= _FEW_FIELDS]
+    structure, focus = np.min(limits or [(0, 0)], axis=0).tolist()
     return msgspec.structs.replace(
         spec,
         side_px=side_px,
         contrast={name: float(np.median(values)) for name, values in contrasts.items()},
-        min_structure=_STRUCTURE_SHARE * structure,
-        min_focus=_FOCUS_SHARE * focus,
+        min_structure=structure,
+        min_focus=focus,
     )
+
+
+def _limits(details: Sequence[tuple[float, float]]) -> Floats:
+    """The least structure and focus to accept: lower, the more that sound fields differ."""
+    low, usual = np.quantile(details, [0.1, 0.5], axis=0)
+    spread = low / np.maximum(usual, 1e-9)
+    limits: Floats = low * np.minimum((_STRUCTURE_SHARE, _FOCUS_SHARE), spread**2)
+    return limits
 
 
 def _unpaired(fields: Sequence[Field], targets: Sequence[str]) -> dict[str, str]:

@@ -139,7 +139,7 @@ class _StockBackbone(nn.Module):
 def build_network(
     arch: str, sizes: Sequence[int], side_px: int, power_set: bool = False, pretrained: bool = False
 ) -> FieldNetwork:
-    backbone = TextureNet() if arch == COMPACT else _StockBackbone(arch, side_px, pretrained)
+    backbone = TextureNet(side_px) if arch == COMPACT else _StockBackbone(arch, side_px, pretrained)
     return FieldNetwork(backbone, backbone.num_features, sizes, power_set)
 
 

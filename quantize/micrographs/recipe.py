@@ -8,9 +8,10 @@ from quantize.micrographs.architectures import COMPACT, is_attentive
 BATCH = 64
 PATIENCE = 4
 GROWTH = 2**0.25  # each epoch over the one before
-MIN_CROP_PX = 96
+MIN_CROP_PX = 120  # what one unit of the compact network's last layer sees
 
-_COMPACT_CROP_PX = 192
+_MIN_STOCK_PX = 96
+_COMPACT_CROP_PX = 184  # two by two of those units
 _COMPACT_EPOCH_CROPS = 1536
 _COMPACT_RATE = 5e-3
 _PRETRAINED_RATE = 1e-4  # the paper's
@@ -45,12 +46,22 @@ class Recipe:
     def settled(self, side_px: int, fields: int) -> "Recipe":
         """With the crop, the epoch and the kind of labels chosen, for `fields` of `side_px`."""
         attentive = is_attentive(self.arch) or is_attentive(self.teacher)
-        usual = _COMPACT_CROP_PX if self.arch == COMPACT and not attentive else side_px
+        if side_px < _MIN_STOCK_PX and (self.arch != COMPACT or self.teacher):
+            raise InputError(
+                f"pictures under {_MIN_STOCK_PX} pixels across are too small for timm's networks;"
+                " leave out --arch and --teacher"
+            )
+        usual = side_px
+        if self.arch == COMPACT and not attentive:
+            # Less than the field, so that even small pictures give many different crops.
+            usual = (
+                _COMPACT_CROP_PX if side_px >= 2 * MIN_CROP_PX else min(MIN_CROP_PX, side_px - 8)
+            )
         crop_px = min((self.crop_px or usual) // 8 * 8, side_px)
         if attentive and crop_px != side_px:
             raise InputError("maxvit and coatnet train on whole fields; leave out --crop-px")
         # On single labels, the paper's attentive networks collapsed to one answer.
         power_set = attentive if self.power_set is None else self.power_set
-        one_pass = max(_COMPACT_EPOCH_CROPS, 4 * fields) if self.arch == COMPACT else fields
+        one_pass = max(_COMPACT_EPOCH_CROPS, 2 * fields) if self.arch == COMPACT else fields
         epoch_crops = self.epoch_crops or one_pass
         return replace(self, crop_px=crop_px, power_set=power_set, epoch_crops=epoch_crops)

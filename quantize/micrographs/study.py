@@ -16,7 +16,7 @@ from quantize.micrographs.dataset import FieldSet
 from quantize.micrographs.recipe import Recipe
 from quantize.micrographs.training import Fit, fit_network
 
-_PARTS = 7  # one to test and one to validate: about the paper's 70 : 15 : 15
+_PARTS = 6  # one to test and one to validate: near the paper's 70 : 15 : 15
 
 
 class Split(NamedTuple):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from edge.vision.fields import LEVELS_PER_SD, MID_GRAY
+from quantize.micrographs.recipe import MIN_CROP_PX
 
 _BLOCK = 8
 _FILTERS = 32
@@ -20,17 +21,21 @@ _FLOOR = 0.05  # keeps the logarithm of a rarely active channel steady under qua
 
 
 class TextureNet(nn.Module):
-    """Gray levels (rows, height, width), both sides multiples of 8, to (rows, `num_features`)."""
+    """Gray levels (rows, height, width), both sides multiples of 8, to (rows, `num_features`).
 
-    def __init__(self) -> None:
+    For fields of `side_px` too small for the last layer, it goes without.
+    """
+
+    def __init__(self, side_px: int) -> None:
         super().__init__()
+        layers = _LAYERS if side_px >= MIN_CROP_PX else _LAYERS[:-1]
         self.stages = nn.ModuleList([_stage(_BlockFilters(), _FILTERS)])
         before = _FILTERS
-        for channels, kernel, stride in _LAYERS:
+        for channels, kernel, stride in layers:
             convolution = nn.Conv2d(before, channels, kernel, stride, bias=False)
             self.stages.append(_stage(convolution, channels))
             before = channels
-        self.num_features = sum(channels for channels, _, _ in _LAYERS)
+        self.num_features = sum(channels for channels, _, _ in layers)
         self.standardise = nn.BatchNorm1d(self.num_features, affine=False)
 
     def forward(self, levels: Tensor) -> Tensor:

@@ -176,7 +176,7 @@ class _Trainer:
         return torch.stack(losses).sum()
 
     def _logits(self, network: FieldNetwork, levels: Tensor) -> list[Tensor]:
-        with torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device)):
+        with torch.autocast(self._device.type, torch.bfloat16, has_bfloat16(self._device)):
             features = network.backbone(levels)
         return network.head_logits(features.float())
 
@@ -196,7 +196,7 @@ class _Trainer:
         return torch.from_numpy(self._data.labels[rows]).to(self._device)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
