@@ -16,16 +16,6 @@ class _Action(msgspec.Struct, tag_field="action", frozen=True, forbid_unknown_fi
     pass
 
 
-class Install(_Action, tag="install", frozen=True):
-    """Fetch a bundle or a rules file and put it to use. `milk` says which milk rules are for."""
-
-    what: Literal["bundle", "rules"]
-    name: str
-    sha256: Sha256
-    size: Size
-    milk: str | None = None
-
-
 class Adjust(_Action, tag="adjust", frozen=True):
     """Report `target` as `slope` times the bundle's value plus `offset`, on one spectrometer."""
 
@@ -34,6 +24,20 @@ class Adjust(_Action, tag="adjust", frozen=True):
     slope: float
     offset: float
     milk: str | None = None
+
+
+class Install(_Action, tag="install", frozen=True):
+    """Fetch a bundle or a rules file and put it to use.
+
+    `corrections` were fitted for this bundle, and come into force with it.
+    """
+
+    what: Literal["bundle", "rules"]
+    name: str
+    sha256: Sha256
+    size: Size
+    milk: str | None = None
+    corrections: tuple[Adjust, ...] = ()
 
 
 class RollBack(_Action, tag="roll-back", frozen=True):

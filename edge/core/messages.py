@@ -6,7 +6,7 @@ import msgspec
 
 from edge.core.commands import Sha256, SignedCommand, Size
 from edge.core.health import Health
-from edge.core.record import Entry, Stamped
+from edge.core.record import Entry, Record, Stamped
 
 ROOT = "lactoscreen/v1"
 MAX_MESSAGE_BYTES = 256 * 1024
@@ -25,10 +25,24 @@ def topic(unit: str, leaf: str) -> str:
 
 def entry_message(unit: str, stamped: Stamped) -> tuple[str, bytes]:
     """The topic and payload of a journal entry: its own fields, flat, after its key and time."""
-    fields = msgspec.to_builtins(stamped.entry)
-    key = {"unit": unit, "journal": stamped.journal, "seq": stamped.seq, "time": stamped.time}
-    payload = msgspec.json.encode({**key, "synced": stamped.synced, **fields})
-    return topic(unit, fields["kind"]), payload
+    entry = stamped.entry
+    fields = {"unit": unit, "journal": stamped.journal, "seq": stamped.seq, "time": stamped.time}
+    if not stamped.synced:
+        fields["synced"] = False
+    fields |= msgspec.to_builtins(entry)
+    if isinstance(entry, Record):  # a data plan pays for each byte
+        fields.pop("baseline", None)
+        if entry.delivery == entry.sample:
+            del fields["delivery"]
+        if entry.purpose == "delivery" and not entry.audit:
+            fields.pop("corrections", None)
+    leaf = str(fields.pop("kind"))
+    return topic(unit, leaf), msgspec.json.encode(fields)
+
+
+def delivery_of(record: Record) -> str | None:
+    """A message leaves out the id of a delivery that is also its sample's."""
+    return record.delivery or (record.sample if record.purpose == "delivery" else None)
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -69,12 +83,12 @@ class Heartbeat(Health, kw_only=True):
     time: float
     every_s: float
     journal: JournalId
-    spans: list[Span]
+    spans: Annotated[list[Span], msgspec.Meta(max_length=1000)]
     sent: Count
     confirmed: Count
     backlog: Count
     backlog_age_s: float
-    readings: list[Seq] = []
+    readings: Annotated[list[Seq], msgspec.Meta(max_length=1000)] = []
     lost: list[tuple[Seq, Seq]] = []
     calibrations: list[Calibration] = []
     uplink_fault: str | None = None
@@ -138,14 +152,14 @@ def _keyed(entry: Any) -> type[msgspec.Struct]:
     """The shape of what `entry_message` makes of one kind of entry."""
     moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
     key = [("unit", UnitName), ("journal", JournalId), ("seq", Seq), ("time", moment)]
-    fields: list[Any] = [*key, ("synced", bool, False)]
+    fields: list[Any] = [*key, ("synced", bool, True)]
     return msgspec.defstruct(
         entry.__name__,
         fields,
         bases=(entry,),
         namespace={"__doc__": entry.__doc__},
         kw_only=True,
-        tag=entry.__struct_config__.tag,
+        tag=False,
     )
 
 

@@ -11,6 +11,7 @@ from edge.core import commands
 from edge.core.commands import Install, SignedCommand
 from edge.core.errors import DeviceError, InputError, LactoscreenError
 from edge.core.messages import Piece, Report, topic
+from edge.store.installed import Correction, milk_key
 from edge.unit.loop import Unit
 from edge.uplink.credentials import Credentials
 from edge.uplink.download import Download
@@ -115,7 +116,11 @@ class Obeyer:
         unit, action = self._unit, order.command.do
         match action:
             case Install(what="bundle"):
-                unit.install_bundle(content)
+                corrections = [
+                    Correction(c.spectrometer, c.target, milk_key(c.milk), c.slope, c.offset)
+                    for c in action.corrections
+                ]
+                unit.install_bundle(content, action.milk, corrections)
             case Install():
                 unit.install_rules(content, action.milk)
             case commands.Adjust():

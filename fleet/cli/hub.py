@@ -12,10 +12,10 @@ from typing import Any
 import click
 import msgspec
 import sqlalchemy as sa
-from edge.files.limits import refuse_past
 
 from edge.core.bundle import MAX_BYTES
 from edge.core.errors import InputError
+from edge.files.source import refuse_past
 from edge.panel.web import new_app, serving
 from edge.unit.uplink_config import BrokerConfig
 from edge.uplink.carried import read_carried

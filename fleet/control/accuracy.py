@@ -15,7 +15,7 @@ SAMPLES = 10  # for a correction, and again for an acceptance
 FEWEST = 5
 IDENTITY = (1.0, 0.0)
 
-_LOOKED_AT = 200  # of a unit's newest laboratory samples
+_LOOKED_AT = 400  # of a unit's newest laboratory samples
 
 
 class Pair(NamedTuple):
@@ -57,9 +57,16 @@ class Agreement(NamedTuple):
 
 
 def on_this_spectrometer(db: sa.Connection, unit: str, health: Health) -> list[Matched]:
-    """Its laboratory samples, newest first."""
+    """Its audit and calibration samples, newest first.
+
+    One that went to the laboratory because of what the unit read errs one way more often than
+    the other, and would show a bias where there is none.
+    """
     return [
-        m for m in matches(db, unit, _LOOKED_AT) if m.record.spectrometer == health.spectrometer
+        match
+        for match in matches(db, unit, _LOOKED_AT)
+        if match.record.spectrometer == health.spectrometer
+        and (match.record.audit or match.record.purpose == "calibration")
     ]
 
 
@@ -73,8 +80,8 @@ def pairs_of(
         if not any(map(calibration.sha256.startswith, record.bundles.values())):
             continue
         for name, (slope, offset) in calibration.corrections.items():
-            if pair := pair_of(record.findings.get(name), match.values.get(name)):
-                old_slope, old_offset = record.corrections.get(name, IDENTITY)
+            old_slope, old_offset = record.corrections.get(name, IDENTITY)
+            if old_slope and (pair := pair_of(record.findings.get(name), match.values.get(name))):
                 ours = slope * (pair.ours - old_offset) / old_slope + offset
                 pairs[name].append(pair._replace(ours=ours))
     return {name: found[:last] for name, found in pairs.items()}

@@ -72,7 +72,6 @@ class Keyring:
         write_atomically(folder / _REGISTER, msgspec.json.encode(register))
         keyring = cls(folder)
         keyring.renew_signing_key()
-        keyring.renew_authority()
         keyring.renew_broker(CERTIFICATE_DAYS)
         return keyring
 
@@ -119,20 +118,20 @@ class Keyring:
             self._require(role, name)
             register.revoked += register.members.pop(_identity(role, name))
 
-    def renew(self, role: Role, name: str, days: int) -> Renew:
-        """A later certificate for the same key, which therefore never has to travel."""
-        folder = self.credentials(role, name)
+    def renew(self, role: Role, names: Sequence[str], days: int) -> list[Renew]:
+        """Later certificates for the same keys, which therefore never have to travel."""
+        folders = [self.credentials(role, name) for name in names]
         with self._changing():
-            self._require(role, name)
-            self._certify(role, name, days, public_key_of(folder / CERTIFICATE))
-        return Renew((folder / CERTIFICATE).read_text(), (folder / AUTHORITY).read_text())
+            for name, folder in zip(names, folders, strict=True):
+                self._require(role, name)
+                self._certify(role, name, days, public_key_of(folder / CERTIFICATE))
+        return [Renew((f / CERTIFICATE).read_text(), (f / AUTHORITY).read_text()) for f in folders]
 
     def renew_broker(self, days: int) -> None:
+        """The authority's certificate is made afresh too, and goes out with later renewals."""
         key = new_key(self.broker_folder / KEY).public_key()
         certificate = self._authority.certify("broker", key, days, self.register.hosts)
         write_atomically(self.broker_folder / CERTIFICATE, pem(certificate))
-
-    def renew_authority(self) -> None:
         with self._changing():
             write_atomically(self.broker_folder / AUTHORITY, pem(self._authority.own_certificate()))
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from fleet.control.dispatch import UNDER_WAY, WAITING, set_state
 from fleet.store.schema import commands, entries, rollouts
-from fleet.store.units import health_of, raise_alert
+from fleet.store.units import all_health, raise_alert
 
 _FEWEST_TESTS = 4
 _c = commands.c
@@ -49,7 +49,9 @@ def _widen(db: sa.Connection, rollout: str, first: Sequence[Any]) -> None:
 
 
 def _trouble(db: sa.Connection, unit: str, since: float) -> str | None:
-    health = health_of(db, unit)
+    health = all_health(db, [unit]).get(unit)
+    if health is None:
+        return "the hub has no health from it"
     if health.fault:
         return f"it has a fault since the change: {health.fault}"
     if health.check == "failed":

@@ -49,16 +49,23 @@ def ingest(engine: sa.Engine, batch: Sequence[Incoming]) -> Outcome:
     """Store a batch in one transaction. Only a fault of the database itself is raised."""
     try:
         return _ingest(engine, batch)
-    except DBAPIError as error:
-        # Classes 22 and 54 are PostgreSQL's refusals of a value. Halving finds whose it is.
-        if not str(getattr(error.orig, "sqlstate", "")).startswith(("22", "54")):
+    except (DBAPIError, OverflowError) as error:
+        if not _refuses_a_value(error):
             raise
         if len(batch) == 1:
             with writing(engine) as db:
-                _set_aside(db, [(batch[0], str(error.orig))])
+                _set_aside(db, [(batch[0], str(getattr(error, "orig", error)))])
             return Outcome(Counter(set_aside=1))
-    one, other = (ingest(engine, half) for half in (batch[::2], batch[1::2]))
+    middle = len(batch) // 2  # halving finds whose value it is
+    one, other = ingest(engine, batch[:middle]), ingest(engine, batch[middle:])
     return Outcome(one.counts + other.counts, one.replies + other.replies)
+
+
+def _refuses_a_value(error: DBAPIError | OverflowError) -> bool:
+    """SQLite's driver overflows, and PostgreSQL answers with a state of class 22 or 54."""
+    if isinstance(error, OverflowError):
+        return True
+    return str(getattr(error.orig, "sqlstate", "")).startswith(("22", "54"))
 
 
 def _ingest(engine: sa.Engine, batch: Sequence[Incoming]) -> Outcome:
@@ -133,11 +140,11 @@ def _decode(leaf: str, payload: bytes) -> Any:
 def _row(unit: str, kind: str, entry: Any, payload: bytes) -> Row:
     if entry.unit != unit:
         raise ValueError(f"it names the unit {entry.unit}, on the topic of {unit}")
-    delivery = getattr(entry, "delivery", None)
     head = (unit, entry.journal, entry.seq, entry.time, kind)
     if not isinstance(entry, Record):
+        delivery = getattr(entry, "delivery", None)
         return (*head, None, delivery and delivery[:_INDEXED], *_NO_RESULT, payload)
-    findings = entry.findings
+    findings, delivery = entry.findings, messages.delivery_of(entry)
     values = [_number(findings[name].value) if name in findings else None for name in QUANTITIES]
     return (
         *head,

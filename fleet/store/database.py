@@ -1,6 +1,7 @@
 """Opening the hub's database, bringing it up to date, and writing to it."""
 
 import os
+import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,7 +35,8 @@ def open_database(where: str | os.PathLike[str], *, create: bool = True) -> Iter
         _migrate(engine)
         yield engine
     except DBAPIError as error:
-        raise DeviceError(describe_fault(engine, error)) from error
+        unreadable = type(error.orig) is sqlite3.DatabaseError  # damaged, or no database at all
+        raise (InputError if unreadable else DeviceError)(describe_fault(engine, error)) from error
     finally:
         engine.dispose()
 

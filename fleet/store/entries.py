@@ -4,12 +4,13 @@ import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast, get_args
 
 import msgspec
 import sqlalchemy as sa
 
-from edge.core.record import Record
+from edge.core.messages import delivery_of
+from edge.core.record import Entry, Record
 from fleet.store.database import insert, is_sqlite
 from fleet.store.schema import clashes, entries
 
@@ -17,7 +18,18 @@ from fleet.store.schema import clashes, entries
 COLUMNS = [column.name for column in entries.c if column.name not in ("id", "superseded")]
 Row = tuple[Any, ...]
 
-decode_record = msgspec.json.Decoder(Record).decode
+_DECODERS = {kind.__struct_config__.tag: msgspec.json.Decoder(kind) for kind in get_args(Entry)}
+
+
+def decode_entry(kind: str, body: bytes) -> Entry:
+    entry: Entry = _DECODERS[kind].decode(body)
+    if isinstance(entry, Record):
+        entry.delivery = delivery_of(entry)
+    return entry
+
+
+def decode_record(body: bytes) -> Record:
+    return cast(Record, decode_entry("result", body))
 
 
 def store_entries(db: sa.Connection, rows: Sequence[Row]) -> tuple[int, list[Row]]:
@@ -60,7 +72,7 @@ def _keep_clashes(db: sa.Connection, rows: Sequence[Row]) -> list[Row]:
         query = sa.select(entries.c.seq, entries.c.body).where(
             of_journal(entries, unit, journal), entries.c.seq.in_([row[2] for row in group])
         )
-        stored = {seq: body for seq, body in db.execute(query)}
+        stored = dict(db.execute(query).all())
         for row in group:
             if not _same(stored[row[2]], row[-1]):
                 values = (*row[:3], hashlib.sha256(row[-1]).hexdigest(), time.time(), row[-1])

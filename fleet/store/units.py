@@ -30,7 +30,10 @@ def store_status(db: sa.Connection, unit: str, status: Status) -> None:
     known = db.execute(sa.select(units.c.boot, units.c.connection).where(units.c.name == unit))
     boot, connection = known.first() or (None, None)
     if status.state == "online" or boot == status.boot or status.connection > (connection or 0):
-        upsert(db, units, [{"name": unit, **msgspec.structs.asdict(status)}])
+        row = {"name": unit, **msgspec.structs.asdict(status)}
+        if status.state == "online" and status.boot != boot:
+            row["revoked"] = False  # the broker has let it in, so it was enrolled again
+        upsert(db, units, [row])
 
 
 def store_health(db: sa.Connection, unit: str, health: Heartbeat, seen: float) -> None:
@@ -64,7 +67,8 @@ def store_alert(db: sa.Connection, unit: str, seq: int, alert: Alert) -> None:
 
 def raise_alert(db: sa.Connection, unit: str, source: Source, code: str, message: str) -> None:
     statement = insert(db, alerts).values((unit, source, code, message, time.time()))
-    db.execute(statement.on_conflict_do_update(list(alerts.primary_key), set_={"message": message}))
+    keys = list(alerts.primary_key)
+    db.execute(statement.on_conflict_do_update(index_elements=keys, set_={"message": message}))
 
 
 def clear_alert(db: sa.Connection, unit: str, source: Source, code: str) -> bool:

@@ -72,7 +72,7 @@ def test_the_backlog_waits_for_the_broker(rig, broker):
     with Subscriber(broker.port) as watcher, uplink_to(broker, rig) as uplink:
         watcher.wait("result")
         first, drained = watcher.wait("health", 2)[:2]
-    assert [m["seq"] for _, m in watcher.messages if "kind" in m] == list(range(1, last.seq + 1))
+    assert [m["seq"] for _, m in watcher.messages if "seq" in m] == list(range(1, last.seq + 1))
     assert (first["backlog"], drained["backlog"], drained["sent"]) == (last.seq, 0, last.seq)
     assert drained["runtimes"] and drained["spectrometer"] == "SIM0000"
 
