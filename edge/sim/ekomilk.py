@@ -14,5 +14,4 @@ class EkomilkEmulator(SerialEmulator):
         self._write_reading(f"({digits}{sum(numbers):05})".encode())
 
     def _serve(self) -> None:
-        while not self._stopped.is_set():
-            self._read()
+        self._stopped.wait()  # it takes no commands
