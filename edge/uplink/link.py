@@ -4,10 +4,8 @@ paho's own thread and queue are left unused: they would send again, after a reco
 the journal is about to send again, and hide a publish that the broker denied.
 """
 
-import contextlib
 import select
 import socket
-import ssl
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -20,6 +18,7 @@ from paho.mqtt.properties import Properties
 
 from edge.core.errors import DeviceError
 from edge.unit.uplink_config import BrokerConfig
+from edge.uplink.client import Client, Message
 from edge.uplink.credentials import Credentials
 
 _KEEPALIVE_S = 60
@@ -46,19 +45,18 @@ class Link:
         session_s: int = 0,
         backlog: int = 0,
     ) -> None:
-        self._config = config
-        self._inbox: list[mqtt.MQTTMessage] = []
+        self._config, self._backlog = config, backlog
+        self._early: list[Message] = []
         self._waiting: dict[int, Acknowledged | None] = {}
         self._window = 0
         self._ended: str | None = None
         modern = config.protocol == "5"
-        client = self._client = mqtt.Client(
+        client = self._client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if modern else not session_s,
             protocol=mqtt.MQTTv5 if modern else mqtt.MQTTv311,
             reconnect_on_failure=False,
-            manual_ack=bool(backlog),
         )
         client.max_inflight_messages = 0
         client.connect_timeout = _CONNECT_S
@@ -66,7 +64,6 @@ class Link:
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
         client.on_subscribe = self._on_subscribe
-        client.on_message = lambda _client, _data, message: self._inbox.append(message)
         if will:
             client.will_set(will[0], msgspec.json.encode(will[1]), qos=1, retain=True)
         try:
@@ -106,30 +103,24 @@ class Link:
 
     def poll(
         self, timeout_s: float, *, wake: socket.socket | None = None, limit: int = 100
-    ) -> list[mqtt.MQTTMessage]:
-        """Wait for traffic, or for `wake` to be readable. Return up to `limit` messages."""
-        client, inbox = self._client, self._inbox
+    ) -> list[Message]:
+        """Wait for traffic, or for `wake` to be readable. Return about `limit` messages at most."""
+        client, received, self._early = self._client, self._early, []
         stream: Any = client.socket()
-        if stream is not None and self._ended is None:
-            if not (isinstance(stream, ssl.SSLSocket) and stream.pending()):
-                reading = [stream, wake] if wake else [stream]
-                select.select(reading, [stream] * client.want_write(), [], timeout_s)
-            before = -1
-            while len(inbox) < limit and before != len(inbox):
-                before = len(inbox)
-                client.loop_read()
+        if stream is not None and self._ended is None and not received:
+            reading = [stream, wake] if wake else [stream]
+            select.select(reading, [stream] * client.want_write(), [], timeout_s)
+            received = client.receive(limit)
+            if not self._backlog:
+                self.acknowledge(received)
             client.loop_write()
             client.loop_misc()
-        if self._ended is not None and not inbox:
+        if self._ended is not None and not received:
             raise DeviceError(self._ended)
-        self._inbox = []
-        return inbox
+        return received
 
-    def acknowledge(self, messages: Iterable[mqtt.MQTTMessage]) -> None:
-        self._delay(True)  # so that thousands of four-byte packets share a few segments
-        for message in messages:
-            self._client.ack(message.mid, message.qos)
-        self._delay(False)
+    def acknowledge(self, messages: Iterable[Message]) -> None:
+        self._client.acknowledge(messages)
 
     def leave(self, timeout_s: float) -> None:
         """Wait for what is unacknowledged, then disconnect so that the will is not sent."""
@@ -152,18 +143,13 @@ class Link:
         if config.username is not None:
             client.username_pw_set(config.username, credentials.password())
         client.connect(host, port, _KEEPALIVE_S, **options)
-        self._delay(False)
+        stream: Any = client.socket()
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         deadline = time.monotonic() + _CONNECT_S
         while not self._window:
             if time.monotonic() > deadline:
                 raise TimeoutError("it does not answer")
-            self._inbox = self.poll(0.5)
-
-    def _delay(self, wanted: bool) -> None:
-        stream: Any = self._client.socket()
-        if stream is not None:
-            with contextlib.suppress(OSError):
-                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, not wanted)
+            self._early = self.poll(0.5)
 
     def _on_connect(self, _client: Any, _data: Any, _flags: Any, code: Any, offer: Any) -> None:
         if code.is_failure:

@@ -9,7 +9,7 @@ _COMMANDS = {
     "enrol": Lazy("fleet.cli.enrolment:enrol", "Make credentials for units, hubs or readers."),
     "revoke": Lazy("fleet.cli.enrolment:revoke", "Shut one of them out."),
     "renew": Lazy("fleet.cli.renewal:renew", "Renew certificates and keys."),
-    "user": Lazy("fleet.dashboard.user_commands:user", "Manage the dashboard's logins."),
+    "user": Lazy("fleet.cli.users:user", "Manage the dashboard's logins."),
     "units": Lazy("fleet.cli.overview:list_units", "List the units and their alerts."),
     "dismiss": Lazy("fleet.cli.overview:dismiss", "Close an alert that has been dealt with."),
     "commands": Lazy("fleet.cli.overview:list_commands", "Show how commands stand."),

@@ -88,6 +88,13 @@ Index(
     sqlite_where=NOT_DELIVERY,
     postgresql_where=NOT_DELIVERY,
 )
+Index(
+    "entries_occasion",
+    entries.c.purpose,
+    entries.c.time,
+    sqlite_where=NOT_DELIVERY,
+    postgresql_where=NOT_DELIVERY,
+)
 
 # Entries that came under a key that `entries` already had with other content.
 clashes = Table(

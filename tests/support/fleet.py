@@ -120,7 +120,7 @@ def wait_confirmed(rig):
 
 
 def bundle_variant(folder, name, *, answers_off_by=0, padding=b"", **changes):
-    """The path of the demo's bundle for spectra under another name, with changes to its manifest."""
+    """The path of the demo's bundle for spectra under another name, and with other changes."""
     bundle = load_bundle("demo-spectra")
     inputs, answers = bundle.known()
     manifest = msgspec.structs.replace(bundle.manifest, name=name, **changes)
