@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 FILE = "journal.sqlite"
 _PAGE = 500
+_BULKY_BYTES = 2**18
+_LOG_PAGES, _BULKY_LOG_PAGES = 1000, 16_000  # at which a commit also folds the log into the file
 _COLUMNS = "seq, journal, time, boot, uptime_s, synced, body"
 _BOARD_SERIAL = Path("/proc/device-tree/serial-number")
 _decode = msgspec.json.Decoder(Entry).decode
@@ -79,6 +81,7 @@ class Journal:
         self._clock = clock or Clock()
         self._listeners: list[Callable[[Stamped], None]] = []
         self._write_lock = threading.RLock()
+        self._bulky = False
         self._open(read_only=read_only)
 
     def __enter__(self) -> "Journal":
@@ -119,7 +122,8 @@ class Journal:
                 clock.synced(),
             )
             row = (*stamp, msgspec.json.encode(entry), *keys)
-            with self._writing() as db:
+            self._bulky = len(raw) > _BULKY_BYTES
+            with self._writing(_BULKY_LOG_PAGES if self._bulky else _LOG_PAGES) as db:
                 db.execute(f"INSERT INTO entries VALUES ({', '.join('?' * len(row))})", row)
                 if raw:
                     db.execute("INSERT INTO raw VALUES (?, ?)", (stamp[0], raw))
@@ -129,6 +133,14 @@ class Journal:
         for listener in self._listeners:
             listener(stamped)
         return stamped
+
+    def settle(self) -> None:
+        """Fold the last entry's pictures from the log into the file, once no verdict waits."""
+        if self._bulky:
+            self._bulky = False
+            # They are safe in the log, and a disk that has failed is named by the next entry.
+            with suppress(StorageError), self._writing() as db:
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def on_append(self, listener: Callable[[Stamped], None]) -> None:
         """Call `listener`, which must be quick, after each entry is stored."""
@@ -275,8 +287,9 @@ class Journal:
                 pool.append(db)
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self, log_pages: int = _LOG_PAGES) -> Iterator[sqlite3.Connection]:
         with self._write_lock, self._faults(), self._db as db:
+            db.execute(f"PRAGMA wal_autocheckpoint = {log_pages}")
             yield db
 
     @contextmanager

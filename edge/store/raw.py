@@ -88,7 +88,9 @@ def _source(reading: Reading | _Source) -> dict[str, Any]:
 def to_png(pixels: Pixels) -> bytes:
     import cv2
 
-    return cv2.imencode(".png", pixels)[1].tobytes()
+    # A sensor's noise leaves no runs to find, and looking for them takes a quarter of the time.
+    quickest = [cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY]
+    return cv2.imencode(".png", pixels, quickest)[1].tobytes()
 
 
 def _from_png(png: bytes) -> Pixels:

@@ -275,3 +275,4 @@ class Machine:
         self.upkeep.note(stamped)
         self._last_work = self._clock.monotonic()
         self.end_job(stamped)
+        self._recorder.journal.settle()

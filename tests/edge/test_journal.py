@@ -98,6 +98,14 @@ def test_a_card_in_another_board_takes_a_new_id(tmp_path, monkeypatch):
         assert journal.id != first.journal
 
 
+def test_pictures_are_written_a_second_time_only_once_the_verdict_is_out(journal):
+    pictures = bytes(5 * 2**20)
+    stamped = journal.append(record(), pictures)
+    assert journal.path.stat().st_size < len(pictures)
+    journal.settle()
+    assert journal.path.stat().st_size > len(pictures) and journal.raw(stamped.seq) == pictures
+
+
 def test_a_newer_format_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE)) as db:
         db.execute("PRAGMA user_version = 99")

@@ -14,7 +14,11 @@ def has(quirk):
 
 
 def frame(width, height):
-    """In BGR order, with the scene's level as its blue."""
+    """In BGR order: the scene's picture of that size, or else with its level as the blue."""
+    if (picture := FOLDER / f"{width}x{height}.npy").exists():
+        pixels = np.load(picture)
+        (FOLDER / "exposed").write_text(str(time.monotonic()))
+        return pixels
     level = int((FOLDER / "level").read_text())
     return np.full((height, width, 3), (level, 100, 200), np.uint8)
 
