@@ -4,7 +4,6 @@ Run: python -m benchmarks.fleet_faults [delivery] [delivery-postgresql] [install
 """
 
 import itertools
-import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -37,7 +36,6 @@ def installs(folder):
 RUNS = {"delivery": delivery, "delivery-postgresql": delivery_postgresql, "installs": installs}
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)
     for name in sys.argv[1:] or RUNS:
         with tempfile.TemporaryDirectory() as scratch:
             RUNS[name](Path(scratch))

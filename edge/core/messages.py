@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from edge.core.commands import Sha256, SignedCommand, Size
+from edge.core.commands import Command, Sha256, SignedCommand, Size
 from edge.core.health import Health
 from edge.core.record import Entry, Record, Stamped
 
@@ -32,6 +32,8 @@ def entry_message(unit: str, stamped: Stamped) -> tuple[str, bytes]:
     fields |= msgspec.to_builtins(entry)
     if isinstance(entry, Record):  # a data plan pays for each byte
         fields.pop("baseline", None)
+        if entry.bundles:
+            fields["bundles"] = [sha256[:8] for sha256 in entry.bundles.values()]
         if entry.delivery == entry.sample:
             del fields["delivery"]
         if entry.purpose == "delivery" and not entry.audit:
@@ -153,6 +155,8 @@ def _keyed(entry: Any) -> type[msgspec.Struct]:
     moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
     key = [("unit", UnitName), ("journal", JournalId), ("seq", Seq), ("time", moment)]
     fields: list[Any] = [*key, ("synced", bool, True)]
+    if entry is Record:
+        fields.append(("bundles", list[str], []))
     return msgspec.defstruct(
         entry.__name__,
         fields,
@@ -178,3 +182,16 @@ DOWN: dict[str, type[msgspec.Struct]] = {
     "to/command": SignedCommand,
     "to/piece": Piece,
 }
+
+
+def json_schema() -> dict[str, Any]:
+    """A JSON Schema whose `properties` are those of the messages, by the end of their topic."""
+    messages = UP | DOWN
+    references, definitions = msgspec.json.schema_components([*messages.values(), Command])
+    del definitions["Record"]["properties"]["baseline"], definitions["Baseline"]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"The messages on {topic('UNIT', '...')}",
+        "properties": dict(zip(messages, references, strict=False)),
+        "$defs": definitions,
+    }

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from edge.core.bundle import MAX_BYTES
 from edge.core.errors import InputError
+from edge.core.messages import json_schema
 from edge.files.source import refuse_past
 from edge.panel.web import new_app, serving
 from edge.unit.uplink_config import BrokerConfig
@@ -187,6 +188,17 @@ def list_set_aside(database: str, form: str) -> None:
         for m in found
     )
     print_rows(rows, form)
+
+
+@hub.command()
+def schema() -> None:
+    """Print the JSON Schema of the MQTT messages.
+
+    \b
+    Example:
+      lactoscreen hub schema > mqtt.schema.json
+    """
+    click.echo(msgspec.json.format(msgspec.json.encode(json_schema()), indent=1).decode())
 
 
 @hub.command()

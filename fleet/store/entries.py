@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 import msgspec
 import sqlalchemy as sa
 
-from edge.core.messages import delivery_of
+from edge.core.messages import ENTRIES, delivery_of
 from edge.core.record import Entry, Record
 from fleet.store.database import insert, is_sqlite
 from fleet.store.schema import clashes, entries
@@ -18,14 +18,17 @@ from fleet.store.schema import clashes, entries
 COLUMNS = [column.name for column in entries.c if column.name not in ("id", "superseded")]
 Row = tuple[Any, ...]
 
-_DECODERS = {kind.__struct_config__.tag: msgspec.json.Decoder(kind) for kind in get_args(Entry)}
+_KINDS = {kind.__struct_config__.tag: kind for kind in get_args(Entry)}
 
 
 def decode_entry(kind: str, body: bytes) -> Entry:
-    entry: Entry = _DECODERS[kind].decode(body)
-    if isinstance(entry, Record):
-        entry.delivery = delivery_of(entry)
-    return entry
+    """A message names a bundle only by the start of its SHA-256, so that is its name here too."""
+    message, plain = msgspec.json.decode(body, type=ENTRIES[kind]), _KINDS[kind]
+    fields = {name: getattr(message, name) for name in plain.__struct_fields__}
+    if isinstance(message, Record):
+        fields["delivery"] = delivery_of(message)
+        fields["bundles"] = {sha256: sha256 for sha256 in message.bundles}
+    return cast(Entry, plain(**fields))
 
 
 def decode_record(body: bytes) -> Record:

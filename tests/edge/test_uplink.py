@@ -3,12 +3,13 @@
 import socket
 from contextlib import contextmanager
 
-import msgspec
 import pytest
 
+from edge.core.messages import entry_message
 from edge.core.record import Alert, Override
 from edge.sim.milk import Milk
 from edge.sim.rig import Rig
+from edge.unit.config import Routine
 from edge.unit.uplink_config import UplinkConfig
 from edge.uplink import service
 from edge.uplink.link import Link
@@ -35,7 +36,7 @@ def uplink_to(broker, rig, **settings):
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
-def test_each_record_is_published_once_flat_and_small(rig, broker, protocol):
+def test_each_record_is_published_once_and_flat(rig, broker, protocol):
     with Subscriber(broker.port) as watcher:
         stored = [rig.deliver(Milk(), supplier="007")]
         with uplink_to(broker, rig, protocol=protocol) as uplink:
@@ -53,8 +54,18 @@ def test_each_record_is_published_once_flat_and_small(rig, broker, protocol):
     ]
     assert results[0]["supplier"] == "007"
     assert results[0]["findings"]["fat_pct"]["value"] == stored[0].entry.findings["fat_pct"].value
-    assert max(len(msgspec.json.encode(result)) for result in results) < 950
     assert [override["reason"] for override in watcher.on("override")] == ["sour"]
+
+
+def test_a_routine_result_with_every_assay_is_a_packet_of_under_a_kilobyte(tmp_path):
+    bundles = ("demo-spectra", "demo-photos", "demo-micrographs")
+    settings = {"bundles": bundles, "rules": "demo", "routine": Routine(audit_pct=0)}
+    with Rig(tmp_path, cameras=True, **settings) as rig:
+        rig.unit.correct(rig.optics.serial, "fat_pct", offset=0.012)
+        stamped = rig.deliver(Milk(), supplier="0142", quantity_kg=23.4, temperature_c=20.5)
+    topic, payload = entry_message("kisumu-12", stamped)
+    assert (stamped.entry.action, len(stamped.entry.bundles)) == ("accept", 3)
+    assert len(topic) + len(payload) + 8 < 1000
 
 
 def test_the_backlog_waits_for_the_broker(rig, broker):

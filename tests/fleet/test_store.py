@@ -86,7 +86,9 @@ def test_a_malformed_message_is_set_aside_and_spoils_no_other(engine):
 
     reasons = " | ".join(row.reason for row in rows(engine, schema.set_aside))
     assert [why for why in faulty if why not in reasons] == []
-    assert decode_record(rows(engine, schema.entries)[1].body) == awkward
+    assert decode_record(rows(engine, schema.entries)[1].body) == msgspec.structs.replace(
+        awkward, bundles={"5c1e09a7": "5c1e09a7"}
+    )
 
 
 def test_a_number_too_large_for_the_database_is_set_aside_alone(engine):

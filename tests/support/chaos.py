@@ -1,5 +1,6 @@
 """Killing a unit, its broker and its hub, each a process of its own, in the midst of their work."""
 
+import logging
 import multiprocessing
 import os
 import random
@@ -48,7 +49,7 @@ class Process:
 
     def start(self):
         FORKS.set_forkserver_preload([__name__, "onnxruntime", "psycopg"])
-        self._process = FORKS.Process(target=self._target, args=self._args)
+        self._process = FORKS.Process(target=_quietly, args=(self._target, *self._args))
         self._process.start()
 
     def kill(self):
@@ -62,6 +63,11 @@ class Process:
     @property
     def status(self):
         return self._process.exitcode
+
+
+def _quietly(target, *args):
+    logging.disable(logging.WARNING)
+    target(*args)
 
 
 def run_hub(database, config, share=None):
