@@ -142,9 +142,8 @@ class Bench:
         """The unit's process, and the memory that its cameras' processes do not share with it."""
 
         def status(pid, key):
-            return (
-                int(Path(f"/proc/{pid}/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
-            )
+            text = Path(f"/proc/{pid}/status").read_text()
+            return int(text.split(f"{key}:")[1].split()[0]) / 1024
 
         unit, *cameras = self.processes()
         return status(unit, field), sum(status(pid, "RssAnon") for pid in cameras)

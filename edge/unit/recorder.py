@@ -50,8 +50,9 @@ class Recorder:
                     raise
                 return self.journal.append(entry, raw)
         except StorageError as error:
+            # A journal that could not be opened again says only that it is closed.
             self._fault = self._fault or error
-            raise
+            raise StorageError(self._fault.code, str(self._fault)) from error
 
     def alert(self, code: str, message: str) -> None:
         """Raise an alert. One that is already up is not journalled again."""

@@ -1,6 +1,7 @@
 """Whatever fails, there is no verdict on an old reading and none that is not recorded."""
 
 import shutil
+import sqlite3
 from concurrent.futures import wait
 
 import pytest
@@ -10,7 +11,7 @@ from edge.sim.emulator import FAULTS
 from edge.sim.milk import Milk
 from edge.sim.rig import Rig
 from edge.store.journal import FILE
-from edge.store.schema import StorageError
+from edge.store.schema import StorageError, connect
 from edge.unit.config import Routine
 from edge.unit.job import Job
 from tests.support.instruments import Pulse
@@ -108,6 +109,26 @@ def test_a_verdict_that_cannot_be_stored_is_not_shown(tmp_path, code, harm, cure
         well_again(rig)
         assert rig.deliver(Milk()).entry.verdict == "pass"
         assert (code, False) in alerts(rig.unit.journal) and not rig.unit.status().alerts
+
+
+def test_a_unit_that_starts_on_a_read_only_card_says_so_to_each_delivery(tmp_path, monkeypatch):
+    def refuse_writers(path, *, read_only):
+        if not read_only:
+            raise sqlite3.OperationalError("attempt to write a readonly database")
+        return connect(path, read_only=True)
+
+    with Rig(tmp_path, rules="demo") as rig:
+        earlier = rig.deliver(Milk())
+    monkeypatch.setattr("edge.store.journal.connect", refuse_writers)
+    with Rig(tmp_path, bundles=[]) as rig:
+        with pytest.raises(StorageError) as refusal:
+            rig.deliver(Milk())
+        assert refusal.value.code == "read-only" and "read-only" in rig.unit.health().alerts
+        assert rig.unit.journal.get(earlier.seq) == earlier
+
+        monkeypatch.undo()
+        rig.wait_for(lambda status: status.state == "ready" or rig.clock.skip(1))
+        assert rig.deliver(Milk()).entry.verdict == "pass"
 
 
 def test_a_full_disk_gives_up_old_readings_for_new_records(tmp_path):
