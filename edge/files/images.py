@@ -13,6 +13,7 @@ from edge.core.errors import InputError
 from edge.core.reading import Photo, Pixels
 
 MAX_PIXELS = 120_000_000
+MAX_SIDE_PX = 30_000
 PHOTO_SIDE_PX = 1200  # a dish photo with this shorter side holds all the detail that is used
 
 # Pillow warns of sizes below our own limit, and of oddities in tags that we do not use.
@@ -33,11 +34,14 @@ def read_photo(path: Path, *, simulated: bool = False) -> Photo:
 
 
 def _read(path: Path, least_side_px: int | None) -> Pixels:
-    too_large = f"{path} is past the limit of {MAX_PIXELS // 10**6} megapixels; make it smaller"
+    too_large = (
+        f"{path} is past the limit of {MAX_PIXELS // 10**6} megapixels"
+        f" and {MAX_SIDE_PX} pixels a side; make it smaller"
+    )
     with open(path, "rb") as file:
         try:
             image = Image.open(file, formats=["JPEG", "PNG", "TIFF"])
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE_PX:
                 raise Image.DecompressionBombError
             if least_side_px:
                 image.draft(None, (least_side_px, least_side_px))
@@ -51,7 +55,7 @@ def _read(path: Path, least_side_px: int | None) -> Pixels:
 
 
 def _decode(image: Image.Image, path: Path) -> Pixels:
-    deep_colour = image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)
+    deep_colour = image.mode.startswith("RGB") and any(";16" in str(t.args) for t in image.tile)
     ImageOps.exif_transpose(image, in_place=True)  # this also decodes, and fails on a cut-off file
     if deep_colour:
         # Pillow keeps only the high byte of 16-bit colour: 16 levels from a 12-bit camera.
@@ -72,5 +76,5 @@ def _eight_bits(values: NDArray[Any]) -> Pixels:
         raise ValueError("some pixels are not numbers")
     scales = (1, 255, 4095, 65535) if values.dtype.kind == "f" else (255, 4095, 65535)
     full_scale = next((scale for scale in scales if top <= scale), top)
-    scaled = np.maximum(values, 0).astype(np.float32) * np.float32(255 / full_scale)
-    return np.asarray(np.rint(scaled), np.uint8)
+    native = np.maximum(values, 0)  # also in this machine's byte order, which OpenCV assumes
+    return np.asarray(cv2.convertScaleAbs(native, alpha=255 / full_scale), np.uint8)

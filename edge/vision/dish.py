@@ -52,6 +52,14 @@ def find_milk(pixels: Pixels) -> Disc | None:
     return Disc((x + 0.5) / scale - 0.5, (y + 0.5) / scale - 0.5, radius / scale)
 
 
+def filled_frame(pixels: Pixels) -> Disc | None:
+    """The middle of a close-up, if that is pale and even."""
+    height, width = pixels.shape[:2]
+    disc = Disc((width - 1) / 2, (height - 1) / 2, min(height, width) / 2.2)
+    gray = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), np.uint8)
+    return disc if _evenness(gray, disc) else None
+
+
 def along_rays(picture: Floats | Pixels, disc: Disc, radii_px: Floats) -> tuple[Floats, Floats]:
     """(rays, radii, ...) values outward from the centre, and the directions of those rays.
 

@@ -8,11 +8,11 @@ from edge.core.photo_input import Patch, PhotoInput
 from edge.core.reading import Floats, Photo, Pixels
 from edge.core.wording import _
 from edge.vision.appearance import VIEW, VIEW_PX, appearance
-from edge.vision.dish import Disc, along_rays, find_milk
+from edge.vision.dish import Disc, along_rays, filled_frame, find_milk
 from edge.vision.paper_features import SIDE_PX, paper_features
 
 _DARK, _CLIPPED = 80, 252  # gray levels
-_GLARE, _BURNT_OUT = 0.004, 0.15  # shares of the milk that are clipped
+_SPOT, _SHEEN, _BURNT_OUT = 0.008, 0.1, 0.35  # shares of the milk that are clipped
 _LEAST_RADIUS_PX = 50
 _LEAST_SHARPNESS = 1.19  # an edge smeared over about 2 % of the radius
 _MEASURED = 0.85  # of the radius; further out are the wall's reflections
@@ -22,10 +22,10 @@ _SQUARE = 0.6  # half the side of the paper's square, in radii: its corners stay
 
 def prepare_photo(photo: Photo, spec: PhotoInput) -> Floats:
     """One float32 row. Raises `UnusableReading` with the cause and the remedy."""
-    disc = locate(photo.pixels)
+    disc = locate(photo.pixels, close_up=spec.close_up)
     view = _crop(photo.pixels, disc, VIEW_PX / 2 / VIEW.radius, VIEW_PX)
     _check_light(view)
-    if _sharpness(view) < _LEAST_SHARPNESS:
+    if not spec.close_up and _sharpness(view) < _LEAST_SHARPNESS:
         raise UnusableReading(_("The photo is blurred. Focus the camera and hold it still."))
     gains = _card_gains(photo.pixels, spec.patch) if spec.patch else np.ones(3)
     if spec.features == "paper":
@@ -36,9 +36,9 @@ def prepare_photo(photo: Photo, spec: PhotoInput) -> Floats:
     return row[None].astype(np.float32)
 
 
-def locate(pixels: Pixels) -> Disc:
+def locate(pixels: Pixels, *, close_up: bool = False) -> Disc:
     """Where the milk is. Raises `UnusableReading` if there is none to be seen."""
-    disc = find_milk(pixels)
+    disc = filled_frame(pixels) if close_up else find_milk(pixels)
     if disc is None:
         step = max(1, min(pixels.shape[:2]) // 100)
         levels = pixels[::step, ::step].max(axis=2)
@@ -76,14 +76,19 @@ def _crop(pixels: Pixels, disc: Disc, radii: float, side_px: int) -> Pixels:
 
 def _check_light(view: Pixels) -> None:
     across = (np.arange(0, VIEW_PX, 4) - VIEW.x) / VIEW.radius
-    blue, green, red = view[::4, ::4][np.hypot(across, across[:, None]) < _MEASURED].T
-    brightest = np.maximum(np.maximum(blue, green), red)
-    if np.median(brightest) < _DARK:
+    milk = np.hypot(across, across[:, None]) < _MEASURED
+    blue, green, red = cv2.split(view[::4, ::4])
+    brightest, dimmest = cv2.max(cv2.max(blue, green), red), cv2.min(cv2.min(blue, green), red)
+    if np.median(brightest[milk]) < _DARK:
         raise _underexposed()
-    if np.mean(brightest >= _CLIPPED) > _BURNT_OUT:
+    if np.mean(brightest[milk] >= _CLIPPED) > _BURNT_OUT:
         raise _overexposed()
-    if np.mean(np.minimum(np.minimum(blue, green), red) >= _CLIPPED - 4) > _GLARE:
-        raise UnusableReading(_("There is glare on the milk. Close the box or shade the lamp."))
+    white = dimmest[milk] >= _CLIPPED - 4
+    if white.mean() > _SPOT:
+        # A reflection stands out. The lamp's side of a bright photo only just reaches white.
+        spot = white & (cv2.subtract(dimmest, cv2.medianBlur(dimmest, 51))[milk] > 25)
+        if spot.mean() > _SPOT or white.mean() > _SHEEN:
+            raise UnusableReading(_("There is glare on the milk. Close the box or shade the lamp."))
 
 
 def _sharpness(view: Pixels) -> float:

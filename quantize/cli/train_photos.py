@@ -88,13 +88,19 @@ def photos(
         }
     for file, reason in data.refused.items():
         click.echo(f"Left out {file}: {reason}", err=True)
+    if data.spec.close_up:
+        click.echo(
+            "These are close-ups, so the bundle reads the middle of the frame. It can check focus"
+            " and name an empty dish only if you train on photos of the whole dish.",
+            err=True,
+        )
 
     fit = fits[0]
     facts: dict[str, Any] = {"method": fit.method, "split": split, "photos": len(data.files)}
     if method == "auto" and isinstance(fit.fitted.model, Kernels):
         facts["blocks"] = block_shares(fit.fitted.model)
     manifest = training.manifest(
-        input=spec,
+        input=data.spec,
         targets=(fit.target,),
         distances=fit.distances,
         validation={target: results[fit.method].figures()},

@@ -46,8 +46,10 @@ def _nodes(graph: GraphBuilder, scaled: str, model: Model) -> str:
     if isinstance(model, Kernels):
         used = np.flatnonzero(model.rates.any(axis=0))
         distances = _distances(graph, scaled, model.centres, [model.blocks[k] for k in used])
-        kernels = graph.op("Exp", graph.op("MatMul", -model.rates[:, used], distances))
-        outputs = graph.affine(graph.op("Flatten", kernels), model.weights, model.offset)
+        # A wide kernel is near 1 and has large weights, so float32 holds only its distance from 1.
+        kernels = _expm1(graph, graph.op("MatMul", -model.rates[:, used], distances))
+        offset = model.offset + model.weights.sum(axis=0)
+        outputs = graph.affine(graph.op("Flatten", kernels), model.weights, offset)
         if model.votes is None:
             return outputs
         return graph.affine(graph.op("Tanh", outputs), model.votes)
@@ -59,6 +61,11 @@ def _nodes(graph: GraphBuilder, scaled: str, model: Model) -> str:
         )
     mapped = _nodes(graph, scaled, model.linear)
     return graph.affine(graph.op("Mul", mapped, mapped), model.sums)
+
+
+def _expm1(graph: GraphBuilder, values: str) -> str:
+    wide, one = (graph.op("Cast", x, to=TensorProto.DOUBLE) for x in (values, 1.0))
+    return graph.op("Cast", graph.op("Sub", graph.op("Exp", wide), one), to=TensorProto.FLOAT)
 
 
 def _distances(

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.core.errors import InputError, UnusableReading
 from edge.core.photo_input import PhotoInput
-from edge.core.reading import Floats
+from edge.core.reading import Floats, Pixels
 from edge.files.images import read_photo
 from edge.files.labels import Labels
-from edge.vision.photo import prepare_photo
+from edge.vision.photo import locate, prepare_photo
 from quantize.data.calibration_set import check_target, known, read_target
 from quantize.data.progress import Progress, silent
 from quantize.data.splits import Indices, codes, first_rows, linked_groups
@@ -75,7 +76,11 @@ def photo_set(
         )
     groups = np.array(labels.groups(group))
 
-    features, refused = _measure({row: labels.files[row] for row in rows}, spec, on_progress)
+    files = {row: labels.files[row] for row in rows}
+    features, refused = _measure(files, spec, on_progress)
+    if len(refused) > len(rows) / 2 and _are_close_ups(list(refused)):
+        spec = replace(spec, close_up=True)
+        features, refused = _measure(files, spec, on_progress)
     if len(features) < len(rows) / 2:
         file, reason = next(iter(refused.items()))
         raise InputError(f"most photos of {source} cannot be used, such as {file.name}: {reason}")
@@ -91,6 +96,21 @@ def photo_set(
         [labels.files[row] for row in rows],
         refused,
     )
+
+
+def _are_close_ups(files: list[Path]) -> bool:
+    """Whether milk fills the frame, so that no whole dish is seen, in most of a few of `files`."""
+    photos = (read_photo(file).pixels for file in files[:: len(files) // 5 + 1])
+    votes = [_shows_milk(p, close_up=True) and not _shows_milk(p, close_up=False) for p in photos]
+    return sum(votes) > len(votes) / 2
+
+
+def _shows_milk(pixels: Pixels, *, close_up: bool) -> bool:
+    try:
+        locate(pixels, close_up=close_up)
+    except UnusableReading:
+        return False
+    return True
 
 
 def _measure(

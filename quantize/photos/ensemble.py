@@ -1,17 +1,20 @@
 """The default method: kernel ridge regression on whichever blocks of statistics validate best.
 
 Fifty photos cannot weigh 171 statistics one by one, but they can rank a few dozen recipes: each
-block alone, each pair and all together, with a wide and a narrow kernel. The best are averaged.
+block alone, each pair and all together, with a wide and a narrow kernel. Validation on held-out
+groups makes a shortlist. With few groups its order is mostly luck, so the marginal likelihood
+(Rasmussen and Williams, 2006, chapter 5) picks from the shortlist the recipes that are averaged.
 """
 
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from edge.core.reading import Floats
 from edge.vision.appearance import BLOCKS
-from quantize.data.splits import Indices
+from quantize.data.splits import Fold, Indices
 from quantize.photos.models import INT8_STEP, Kernels, block_distances, to_int8
 from quantize.photos.search import search_folds
 
@@ -19,9 +22,17 @@ SPANS = {
     name: slice(*ends)
     for name, ends in zip(BLOCKS, pairwise(np.cumsum([0, *BLOCKS.values()]).tolist()), strict=True)
 }
+_SHORTLIST = 2.0  # times the least squared error
 _KEPT = 8
 _GAMMAS = (0.02, 0.2)  # per mean squared standard deviation; the first is nearly linear
 _RIDGES = np.logspace(-3, 0.5, 8)
+
+
+class _Recipe(NamedTuple):
+    rate: Floats
+    ridge: float
+    error: float  # squared, on held-out groups
+    surprise: float  # the negative log of the marginal likelihood
 
 
 def fit_ensemble(scaled: Floats, wanted: Floats, groups: Indices) -> Kernels:
@@ -30,19 +41,21 @@ def fit_ensemble(scaled: Floats, wanted: Floats, groups: Indices) -> Kernels:
     rows, folds = search_folds(groups)
     searched = distances[:, rows][:, :, rows]
     tried = [
-        (*_best_ridge(_kernel(searched, rate), gamma, wanted[rows] - mean, folds), rate)
+        _try(searched, rate, gamma * _RIDGES, wanted[rows] - mean, folds)
         for gamma in _GAMMAS
         for rate in gamma * _mixes()
     ]
-    best = sorted(tried, key=lambda recipe: recipe[0])[:_KEPT]
+    least = min(recipe.error for recipe in tried)
+    shortlist = [recipe for recipe in tried if recipe.error <= _SHORTLIST * least]
+    best = sorted(shortlist, key=lambda recipe: recipe.surprise)[:_KEPT]
     weights = [
         linalg.solve(
             _kernel(distances, rate) + ridge * np.eye(len(centres)), wanted - mean, assume_a="pos"
         )
-        for _, ridge, rate in best
+        for rate, ridge, *_ in best
     ]
-    rates = np.array([rate for *_, rate in best])
-    return Kernels(centres, list(SPANS.values()), rates, np.vstack(weights) / _KEPT, mean)
+    rates = np.array([recipe.rate for recipe in best])
+    return Kernels(centres, list(SPANS.values()), rates, np.vstack(weights) / len(best), mean)
 
 
 def block_shares(model: Kernels) -> dict[str, float]:
@@ -66,19 +79,19 @@ def _kernel(distances: Floats, rate: Floats) -> Floats:
     )
 
 
-def _best_ridge(
-    kernel: Floats, gamma: float, wanted: Floats, folds: list[tuple[Indices, Indices]]
-) -> tuple[float, float]:
-    """The least squared error on held-out folds, and the ridge that gives it.
+def _try(
+    distances: Floats, rate: Floats, ridges: Floats, wanted: Floats, folds: list[Fold]
+) -> _Recipe:
+    """A kernel with the likeliest of `ridges`.
 
     A fold's errors follow from the inverse of the whole kernel, so nothing is refitted.
     """
-    ridges = gamma * _RIDGES
-    values, vectors = np.linalg.eigh(kernel)
-    shrunk = vectors / (values + ridges[:, None, None])
-    duals = shrunk @ (vectors.T @ wanted)
-    errors = sum(
-        np.square(np.linalg.solve(shrunk[:, test] @ vectors[test].T, duals[:, test])).sum((1, 2))
-        for _, test in folds
-    )
-    return float(np.min(errors)), float(ridges[np.argmin(errors)])
+    values, vectors = np.linalg.eigh(_kernel(distances, rate))
+    variances = values + ridges[:, None]
+    misfit = (np.square(vectors.T @ wanted).sum(axis=1) / variances).sum(axis=1)
+    surprise = (len(wanted) * np.log(misfit + 1e-30) + np.log(variances).sum(axis=1)) / 2
+    best = np.argmin(surprise)
+    inverse = vectors / variances[best] @ vectors.T
+    duals = inverse @ wanted
+    misses = [np.linalg.solve(inverse[np.ix_(test, test)], duals[test]) for _, test in folds]
+    return _Recipe(rate, ridges[best], np.square(np.vstack(misses)).sum(), surprise[best])

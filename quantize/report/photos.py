@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edge.core.manifest import Manifest
-from edge.core.photo_input import Patch
+from edge.core.photo_input import PhotoInput
 from edge.core.reading import Pixels
 from edge.files.images import read_photo
 from edge.vision.photo import locate
@@ -47,24 +47,25 @@ def photo_report(manifest: Manifest, data: PhotoSet, results: dict[str, Predicti
     report.heading("The photos")
     some = data.files[:: -(-len(data.files) // _SHOWN)]
     report.picture(
-        outline_sheet(some, data.spec.patch), "Where the milk, and any reference patch, was found."
+        outline_sheet(some, data.spec), "Where the milk, and any reference patch, was found."
     )
     if data.refused:
         report.table(["Left out", "Why"], [(file.name, why) for file, why in data.refused.items()])
     return report
 
 
-def outline_sheet(files: Sequence[Path], patch: Patch | None = None, columns: int = 6) -> Pixels:
+def outline_sheet(files: Sequence[Path], spec: PhotoInput, columns: int = 6) -> Pixels:
     """Small copies of the photos, with the milk outlined."""
     sheet = np.full((-(-len(files) // columns), _TILE_PX, columns, _TILE_PX, 3), 255, np.uint8)
     for number, file in enumerate(files):
         pixels = read_photo(file).pixels
         scale = (_TILE_PX - 4) / max(pixels.shape[:2])
-        x, y, radius = (round(16 * scale * value) for value in locate(pixels))
+        disc = locate(pixels, close_up=spec.close_up)
+        x, y, radius = (round(16 * scale * value) for value in disc)
         tile = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         cv2.circle(tile, (x, y), radius, (0, 94, 213), 1, cv2.LINE_AA, 4)
-        if patch:
-            box = np.rint(np.tile(tile.shape[1::-1], 2) * patch).astype(int)
+        if spec.patch:
+            box = np.rint(np.tile(tile.shape[1::-1], 2) * spec.patch).astype(int)
             cv2.rectangle(tile, box.tolist(), (178, 114, 0))
         sheet[number // columns, : tile.shape[0], number % columns, : tile.shape[1]] = tile
     return sheet.reshape(-1, columns * _TILE_PX, 3)
