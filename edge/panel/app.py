@@ -13,7 +13,7 @@ from edge.core.record import Record, Stamped
 from edge.panel.pages import calibration, deliveries, inspection, pair, shifts, suppliers, upkeep
 from edge.panel.pairing import Pairing
 from edge.panel.station import Station, station
-from edge.panel.web import new_app, serving
+from edge.panel.web import is_local, new_app, serving
 from edge.store.deliveries import find_delivery
 from edge.store.suppliers import Suppliers
 from edge.unit.loop import Unit
@@ -66,7 +66,7 @@ def _await_news() -> None:
 
 
 def _page_context() -> dict[str, Any]:
-    return {"station": station(), "status": g.get("status")}
+    return {"station": station(), "status": g.get("status"), "is_local": is_local()}
 
 
 def _leave_redirect_to_script(response: Response) -> Response:

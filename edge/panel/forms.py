@@ -1,6 +1,7 @@
 """What was typed into a form, or an `InputError` that names the field by its label."""
 
 from collections.abc import Collection
+from datetime import datetime
 from pathlib import Path
 
 from flask import request
@@ -8,10 +9,11 @@ from flask import request
 from edge.core.errors import InputError
 from edge.core.wording import _
 from edge.files.tables import Table, read_table
+from edge.store.names import one_line
 
 
 def optional_text(field: str, label: str, most: int = 100) -> str | None:
-    typed = " ".join(request.values.get(field, "").split())
+    typed = one_line(request.values.get(field, ""))
     if len(typed) > most:
         raise InputError(_("{label}: use up to {most} letters.").format(label=label, most=most))
     return typed or None
@@ -46,6 +48,17 @@ def choice(field: str, label: str, offered: Collection[str]) -> str | None:
     if chosen is not None and chosen not in offered:
         raise InputError(_("{label}: choose one from the list.").format(label=label))
     return chosen
+
+
+def moment(field: str, label: str) -> datetime:
+    """A date or a date and time, as a browser's field gives it, without a zone."""
+    try:
+        typed = datetime.fromisoformat(text(field, label)).replace(tzinfo=None)
+    except ValueError:
+        typed = datetime.min
+    if not 1970 <= typed.year < 2200:
+        raise InputError(_("{label}: give a date, such as 2030-01-31.").format(label=label))
+    return typed
 
 
 def temperature() -> float | None:

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from edge.core.wording import _
 from edge.panel import words
-from edge.store.deliveries import Delivery, Shift
+from edge.store.deliveries import Delivery
+from edge.store.shifts import Summary
 from edge.store.suppliers import Supplier
 
 
@@ -47,13 +48,12 @@ def delivery_slip(title: str, delivery: Delivery, supplier: Supplier | None) -> 
         yield Line(_("Operator"), record.operator)
 
 
-def shift_slip(title: str, shift: Shift) -> Iterator[Line]:
-    yield from _heading(title, any(d.record.simulated for d in shift.deliveries))
+def shift_slip(title: str, shift: Summary) -> Iterator[Line]:
+    yield from _heading(title, shift.simulated)
     yield Line(_("Shift totals"), style="strong")
-    if shift.deliveries:
-        yield Line(_("From"), words.moment(shift.deliveries[0].time))
-        yield Line(_("To"), words.moment(shift.deliveries[-1].time))
-    for total in shift.totals():
+    for label, time in zip((_("From"), _("To")), shift.times, strict=False):
+        yield Line(label, words.moment(time))
+    for total in shift.totals:
         yield Line()
         yield Line(words.standing(total.standing), words.milk(total.milk), "strong")
         yield Line(_("Deliveries"), str(total.count))

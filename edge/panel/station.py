@@ -17,6 +17,7 @@ from edge.panel.pairing import Pairing
 from edge.panel.slip import Line, delivery_slip
 from edge.store.deliveries import Delivery
 from edge.store.rules import load_rules, shipped_rules
+from edge.store.shifts import Shift
 from edge.store.suppliers import MILKS, Suppliers
 from edge.unit.job import Job
 from edge.unit.loop import Unit
@@ -32,6 +33,9 @@ class Station:
     suppliers: Suppliers
     pairing: Pairing
     _job: "Future[Stamped] | None" = None
+
+    def __post_init__(self) -> None:
+        self.shift = functools.lru_cache(4)(functools.partial(Shift, self.unit.journal))
 
     def milks(self) -> list[str]:
         return list(dict.fromkeys([*MILKS, self.unit.config.milk, *self.unit.status().preparation]))
@@ -58,7 +62,9 @@ class Station:
         try:
             # The loop clears its status just before it settles the job.
             failure = self._job.exception(0.1)
-        except (CancelledError, NoAnswer):
+        except CancelledError:
+            return _("The test was stopped.")
+        except NoAnswer:
             return None
         return str(failure) if failure else None
 
@@ -88,7 +94,12 @@ def station() -> Station:
     return cast(Station, current_app.extensions["station"])
 
 
-@functools.cache
 def products() -> dict[str, str]:
-    """The titles of the shipped rules, by name."""
+    """The titles of the shipped rules, by name. The demo's limits are not for real milk."""
+    simulated = station().unit.config.simulated
+    return {name: title for name, title in _titles().items() if simulated or name != "demo"}
+
+
+@functools.cache
+def _titles() -> dict[str, str]:
     return {name: load_rules(name).title for name in shipped_rules()}

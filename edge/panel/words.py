@@ -1,5 +1,6 @@
 """Verdicts, actions, findings and times, as pages and slips word them."""
 
+import re
 from datetime import datetime
 
 from edge.core.finding import Finding
@@ -92,6 +93,11 @@ def value(name: str, found: float | str | None) -> str:
             "no class": _("no class"),
         }.get(found, found)
     return amount(name, found)
+
+
+def unbroken(text: str) -> str:
+    """With no line break between a number and its unit."""
+    return re.sub(r"(?<=\d) (?=%|°|k?g\b)", "\u00a0", text)
 
 
 def certainty(name: str, finding: Finding) -> str:

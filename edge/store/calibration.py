@@ -69,6 +69,8 @@ def carry_down_series(samples: list[KnownSample]) -> None:
                     sample.values.setdefault(name, round(diluted, 4))
 
 
-def labelled_readings(journal: Journal) -> Iterator[Labelled]:
+def labelled_readings(journal: Journal, milk: str) -> Iterator[Labelled]:
+    """Each type of milk gets its own calibration."""
     for sample in known_samples(journal):
-        yield Labelled(sample.cells(), journal.readings(sample.seq))
+        if sample.record.milk == milk:
+            yield Labelled(sample.cells(), journal.readings(sample.seq))

@@ -1,14 +1,12 @@
-"""Deliveries and shifts, as the journal's tests and corrections add up to them."""
+"""Deliveries, as the journal's tests and corrections add up to them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from edge.core.record import Cancellation, Event, Override, Record, Stamped
 from edge.store.journal import Journal
 
 STANDINGS = ("accept", "measured", "hold", "reject", "untested")
-COMPOSITION = ("fat_pct", "snf_pct", "protein_pct")
 
 
 @dataclass
@@ -53,74 +51,52 @@ class Delivery:
             self.spoilt = record
 
 
-@dataclass(frozen=True)
-class Total:
-    """`means` are weighted by quantity, over the deliveries that were weighed and measured."""
-
-    standing: str
-    milk: str | None
-    count: int
-    unweighed: int
-    quantity_kg: float
-    means: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Shift:
-    """`end` is the entry that closed it; the present shift has none."""
-
-    deliveries: list[Delivery]
-    end: Stamped | None
-
-    def totals(self) -> list[Total]:
-        """By what became of the milk, then by its type: cow and buffalo are paid apart."""
-        groups: defaultdict[tuple[str, str | None], list[Record]] = defaultdict(list)
-        for delivery in self.deliveries:
-            if not delivery.cancellation:
-                groups[delivery.standing, delivery.record.milk].append(delivery.record)
-        order = sorted(groups, key=lambda key: (STANDINGS.index(key[0]), key[1] or ""))
-        return [_total(*key, groups[key]) for key in order]
-
-
 def find_delivery(journal: Journal, delivery_id: str) -> Delivery | None:
-    return next(iter(_combine(journal.find(delivery=delivery_id))), None)
-
-
-def shift_start(journal: Journal, before_seq: int | None = None) -> int:
-    """The sequence number after which a shift's entries come."""
-    ends = journal.find(kind="shift", before_seq=before_seq, newest_first=True, limit=1)
-    return next((end.seq for end in ends), 0)
-
-
-def read_shift(journal: Journal, end: Stamped | None = None) -> Shift:
-    before_seq = end.seq if end else None
-    entries = journal.find(after_seq=shift_start(journal, before_seq), before_seq=before_seq)
-    return Shift(_combine(entries), end)
-
-
-def _combine(entries: Iterable[Stamped]) -> list[Delivery]:
-    found: dict[str, Delivery] = {}
-    for stamped in entries:
+    delivery = None
+    for stamped in journal.find(delivery=delivery_id):
         entry = stamped.entry
-        if isinstance(entry, Record) and entry.purpose == "delivery" and entry.delivery:
-            if entry.delivery not in found:
-                found[entry.delivery] = Delivery(entry.delivery, stamped.time, entry, stamped.seq)
-            found[entry.delivery]._add_test(entry, stamped.seq)
-        elif isinstance(entry, Override) and entry.delivery in found:
-            found[entry.delivery].override = entry
-        elif isinstance(entry, Cancellation) and entry.delivery in found:
-            found[entry.delivery].cancellation = entry
-        elif isinstance(entry, Event) and entry.name == "analyser" and entry.delivery in found:
-            found[entry.delivery].record.analyser = entry.details["values"]
-    return list(found.values())
+        if delivery is None:
+            delivery = _begun(stamped)
+        elif isinstance(entry, Record):
+            delivery._add_test(entry, stamped.seq)
+        elif isinstance(entry, Override):
+            delivery.override = entry
+        elif isinstance(entry, Cancellation):
+            delivery.cancellation = entry
+        elif isinstance(entry, Event) and entry.name == "analyser":
+            delivery.record.analyser = entry.details["values"]
+    return delivery
 
 
-def _total(standing: str, milk: str | None, records: Sequence[Record]) -> Total:
-    weighed = [(r.quantity_kg, r.findings) for r in records if r.quantity_kg]
-    means = {}
-    for name in COMPOSITION:
-        known = [(kg, float(found[name].value)) for kg, found in weighed if name in found]
-        if known:
-            means[name] = sum(kg * value for kg, value in known) / sum(kg for kg, _ in known)
-    quantity_kg = sum(kg for kg, _ in weighed)
-    return Total(standing, milk, len(records), len(records) - len(weighed), quantity_kg, means)
+def newest_delivery(
+    journal: Journal, after_seq: int, supplier: str | None = None
+) -> Delivery | None:
+    """The one that was tested last."""
+    for test in journal.find(
+        purpose="delivery", supplier=supplier, after_seq=after_seq, newest_first=True, limit=1
+    ):
+        if isinstance(test.entry, Record):
+            return find_delivery(journal, test.entry.delivery or "")
+    return None
+
+
+def deliveries_in(
+    journal: Journal, entries: Iterable[Stamped], known: Container[str]
+) -> Iterator[Delivery]:
+    """Each delivery as it begins, and afresh at each later entry if it is `known` by then.
+
+    So a caller keeps only what it needs of each, by id, and no records pile up in memory.
+    """
+    for stamped in entries:
+        delivery_id = getattr(stamped.entry, "delivery", None) or ""
+        delivery = find_delivery(journal, delivery_id) if delivery_id in known else _begun(stamped)
+        if delivery:
+            yield delivery
+
+
+def _begun(stamped: Stamped) -> Delivery | None:
+    record = stamped.entry
+    if not (isinstance(record, Record) and record.purpose == "delivery" and record.delivery):
+        return None
+    tests = int("untested" not in record.causes)
+    return Delivery(record.delivery, stamped.time, record, stamped.seq, tests)

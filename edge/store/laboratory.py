@@ -14,6 +14,8 @@ MAX_ROWS = 20_000
 
 _PERCENTAGES = {
     "fat": "fat_pct",
+    "butterfat": "fat_pct",
+    "milk_fat": "fat_pct",
     "protein": "protein_pct",
     "lactose": "lactose_pct",
     "snf": "snf_pct",
@@ -21,6 +23,7 @@ _PERCENTAGES = {
     "added_water": "added_water_pct",
     "fat_removed": "fat_removed_pct",
 }
+_AS_PERCENT = re.compile(r"^pct_|(_(pct|percent|content|m_m|w_w|g_100_?g))+$")
 # These describe a sample, and the unit's own record of them stands.
 _NOT_RESULTS = ("unit", "time", "date", "group", "milk", "supplier", "file", "signal", "instrument")
 
@@ -62,10 +65,20 @@ def lab_results(table: Table) -> list[LabResult]:
     return results
 
 
+def merged_results(table: Table) -> list[LabResult]:
+    """A result for each sample that has one. Rows of one sample may not contradict each other."""
+    merged: dict[str, LabResult] = {}
+    for row, result in enumerate(lab_results(table)):
+        known = merged.setdefault(result.sample.casefold(), result).values
+        if any(known.setdefault(name, value) != value for name, value in result.values.items()):
+            fault = _("sample {id} is listed twice, differently").format(id=result.sample)
+            raise InputError(f"{table.where(row)}: {fault}")
+    return [result for result in merged.values() if result.values]
+
+
 def _finding_name(heading: str) -> str:
     name = re.sub(r"\W+", "_", heading.lower().replace("%", " pct ")).strip("_")
-    stem = name.removesuffix("_pct")
-    return _PERCENTAGES.get(stem, name)
+    return _PERCENTAGES.get(_AS_PERCENT.sub("", name), name)
 
 
 def _cells(table: Table, heading: str, name: str) -> Sequence[str | float]:

@@ -2,22 +2,28 @@
 
 import csv
 import io
+import re
 import zipfile
 from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 
+from edge.core.errors import InputError
 from edge.core.finding import Finding
-from edge.core.record import Override, Record
+from edge.core.record import Override, Record, ShiftEnd
 from edge.files.labels import read_labels
+from edge.files.tables import read_table
 from edge.sim.milk import Milk
 from edge.sim.rig import Rig, SimulatedClock
 from edge.store.calibration import known_samples
 from edge.store.cases import read_inspection
-from edge.store.deliveries import read_shift
 from edge.store.journal import Journal
-from edge.store.suppliers import Supplier, Suppliers
-from tests.support.panel import SUPPLIERS, client_of, submit, upload, words_of
+from edge.store.laboratory import merged_results
+from edge.store.supplier_table import HEADINGS, suppliers_in
+from edge.store.suppliers import MILKS, Supplier, Suppliers
+from tests.support.panel import SUPPLIERS, client_of, submit, this_shift, upload, words_of
 
 CASE = {"inspector": "R", "place": "Here", "confirmed": "on", "offset_min": "330"}
 
@@ -34,8 +40,8 @@ def client(rig):
     return client_of(rig)
 
 
-def exported(client):
-    text = client.get("/shift/deliveries.csv").data.decode("utf-8-sig")
+def exported(client, path="/shift/deliveries.csv"):
+    text = client.get(path).data.decode("utf-8-sig")
     return list(csv.DictReader(io.StringIO(text)))
 
 
@@ -46,7 +52,9 @@ def test_totals_are_weighted_by_quantity_and_count_a_delivery_once(tmp_path):
         journal.append(Record(delivery, verdict, [], findings, action, **fields))
 
     with Journal(tmp_path / "journal") as journal:
+        shift = this_shift(journal)
         test("a", 10, 9.0)
+        assert shift.summary().totals[0].means == {"fat_pct": 9.0}
         test("a", 10, 3.0)
         test("a", 10, None, "invalid", "measure again")
         test("b", 30, 5.0)
@@ -57,7 +65,10 @@ def test_totals_are_weighted_by_quantity_and_count_a_delivery_once(tmp_path):
         test("overruled", 2, 2.0, "refer", "hold")
         journal.append(Override("overruled", "accept", "looks fine", "Ann"))
         test("overruled", 2, 2.0, "fail", "reject")
-        totals = read_shift(journal).totals()
+        journal.append(ShiftEnd())
+        test("tomorrow", 1, 1.0)
+        totals = shift.summary().totals
+        assert [delivery.id for delivery in shift.newest(2, skip=1)] == ["buffalo", "untested"]
     assert [(t.standing, t.milk, t.count, t.unweighed, t.quantity_kg, t.means) for t in totals] == [
         ("accept", "buffalo", 1, 0, 5, {"fat_pct": 7.0}),
         ("accept", "cow", 4, 1, 100, {"fat_pct": 4.5}),
@@ -88,6 +99,53 @@ def test_a_shift_with_its_operator_and_suppliers_survives_a_reboot(tmp_path):
         assert "shift has ended" in client.post(f"/deliveries/{first.delivery}/retest").text
 
 
+def test_a_pay_period_holds_its_days_deliveries_with_their_later_corrections(rig, client):
+    def deliver_on(day, hour, supplier):
+        rig.clock.jump(datetime(2030, 1, day, hour).timestamp() - rig.clock.time())
+        return submit(client, rig, "/deliveries", supplier=supplier).entry.delivery
+
+    early = deliver_on(9, 23, "early")
+    deliver_on(10, 1, "first")
+    submit(client, rig, f"/deliveries/{early}/retest")
+    client.post("/shift/end")
+    last = deliver_on(11, 23, "last")
+    deliver_on(12, 1, "late")
+    decision = {"action": "reject", "reason": "sour", "operator": "Ann"}
+    client.post(f"/deliveries/{last}/override", data=decision)
+    rows = exported(client, "/shift/period.csv?first=2030-01-10&last=2030-01-11")
+    assert [(r["supplier"], r["outcome"]) for r in rows] == [
+        ("first", "accept"),
+        ("last", "reject"),
+    ]
+    assert exported(client, "/shift/period.csv?first=2029-01-01&last=2029-01-01") == []
+    assert client.get("/shift/period.csv?first=9999-12-31&last=soon").status_code == 400
+
+
+def test_typing_finds_the_supplier_and_warns_of_a_second_delivery(rig, client):
+    def shown(typed):
+        return words_of(client.post("/deliveries/arm", data={"supplier": typed}))
+
+    upload(client, "/suppliers/import", SUPPLIERS + "120,Zoë,\n")
+    assert shown("12") == "120 Zoë 012 सीता देवी"
+    assert shown("yusuf am") == "007 Amina Yusuf"
+    assert shown("٠٣١") == "محمد علي · Buffalo"
+    assert shown("zoe\u0308") == "Zoë · Cow"
+    assert shown("7x") == "No suppliers found."
+    submit(client, rig, "/deliveries", supplier="007")
+    assert re.search(r"Already delivered at \d\d:\d\d: Accepted", shown("007"))
+
+
+def test_a_stopped_test_does_not_show_the_verdict_before_it(rig, client):
+    submit(client, rig, "/deliveries", supplier="1")
+    rig.attentive = False
+    client.post("/unit/reference")
+    rig.wait_for(lambda status: status.prompt)
+    client.post("/deliveries", data={"supplier": "1"})
+    submit(client, rig, "/unit/cancel")
+    said = words_of(client.get("/deliveries"))
+    assert "Not recorded The test was stopped." in said and "Pass" not in said
+
+
 def test_an_unusable_retest_takes_no_verdict_away_and_a_cancelled_delivery_counts_nowhere(
     rig, client
 ):
@@ -101,7 +159,7 @@ def test_an_unusable_retest_takes_no_verdict_away_and_a_cancelled_delivery_count
     for field in decision:
         assert client.post(f"{path}/override", data=decision | {field: ""}).status_code == 400
     client.post(f"{path}/override", data=decision)
-    assert read_shift(rig.unit.journal).totals() == []
+    assert this_shift(rig.unit.journal).summary().totals == []
     assert exported(client)[0]["outcome"] == "cancelled"
 
 
@@ -129,7 +187,22 @@ def test_a_suppliers_text_stays_text(rig, client):
     record = submit(client, rig, "/deliveries", supplier="=1+1").entry
     for path in ("/deliveries", "/shift", "/suppliers", f"/deliveries/{record.delivery}"):
         assert "&lt;img" in client.get(path).text and "<img" not in client.get(path).text
+    assert "&lt;img" in client.post("/deliveries/arm", data={"supplier": "img"}).text
     assert exported(client)[0]["supplier"] == "'=1+1"
+
+
+def test_an_inspectors_text_stays_text_and_finds_the_case(rig, client):
+    text = '<img src="x">\x1b[2J'
+    client.post("/cases", data=CASE | {"time": "2030-01-01T10:00", "place": text})
+    client.post("/cases", data=CASE | {"time": "2030-01-02T10:00"})
+    submit(client, rig, "/cases/C1/samples", seal="<img>", brand=text, product="india-cow")
+    for path in ("/cases", "/cases/C1", "/cases/C1/report"):
+        page = client.get(path).text
+        assert "&lt;img" in page and "<img" not in page and "\x1b" not in page
+    assert "India, cow milk; &lt;img" in page
+    for sought, case in (("<img>", "C1"), ("2030-01-02", "C2")):
+        found = words_of(client.get("/cases", query_string={"find": sought}))
+        assert re.findall(r"C\d", found) == [case]
 
 
 def test_suppliers_are_imported_whole_or_not_at_all(rig, client):
@@ -153,6 +226,49 @@ def test_suppliers_are_imported_whole_or_not_at_all(rig, client):
     assert "Several suppliers" in client.post("/deliveries", data={"supplier": "zoe"}).text
     client.post("/suppliers", data={"supplier": "8", "remove": "on"})
     assert client.get("/suppliers/suppliers.csv").text.split()[1:] == ["007,Zoe,cow"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "No.,Member No.,Farmer's name,Animal\n1,007,Zoë,Buff.\n",
+        "Code,Supplier,Milk\n007,Zoë,B\n",
+        "No,Supplier,Type\n007,Zoë,Buffalo milk\n",
+        "No,Supplier,Name,Type,Milk type\n1,007,Zoë,member,buffalo\n",
+    ],
+)
+def test_a_register_is_read_under_its_own_headings(table, tmp_path):
+    read = read_table(Path("register.csv"), table.encode(), expect=HEADINGS)
+    assert suppliers_in(read, MILKS, Suppliers(tmp_path)) == [Supplier("007", "Zoë", "buffalo")]
+
+
+def test_a_laboratorys_headings_and_repeats():
+    def read(table):
+        return merged_results(read_table(Path("lab.csv"), table.encode()))
+
+    (result,) = read("Sample,Butterfat (g/100 g),% Protein\nL1,4.1,\nl1,4.1,3.2\nL2,,\n")
+    assert (result.sample, result.values) == ("L1", {"fat_pct": 4.1, "protein_pct": 3.2})
+    with pytest.raises(InputError, match="row 3: sample L1 is listed twice"):
+        read("sample,fat\nL1,4.1\nL1,3.1\n")
+
+
+def test_each_milk_is_exported_and_trained_apart(rig, client):
+    submit(client, rig, "/calibration", sample="L1", milk="cow")
+    submit(client, rig, "/calibration", sample="L2", milk="buffalo", temperature_c="20.5")
+    upload(client, "/calibration/laboratory", "sample,fat\nL1,4\nL2,7\n")
+    said = words_of(client.get("/calibration/train?milk=buffalo"))
+    assert "--milk buffalo" in said and "--temperature 18 23" in said
+    archive = zipfile.ZipFile(io.BytesIO(client.get("/calibration/readings.zip?milk=buffalo").data))
+    rows = csv.DictReader(archive.read("simulated-spectra.csv").decode("utf-8-sig").splitlines())
+    assert {(row["sample"], row["fat_pct"]) for row in rows} == {("L2", "7.0")}
+
+
+def test_an_install_can_be_rolled_back(rig, client):
+    before = rig.unit.installed.selection()
+    client.post("/calibration/rules", data={"product": "india-cow"})
+    assert rig.unit.installed.selection() != before
+    client.post("/calibration/roll-back")
+    assert rig.unit.installed.selection() == before
 
 
 def test_a_samples_time_follows_the_confirmed_one_whatever_the_clock_does(tmp_path):

@@ -153,7 +153,7 @@ def test_a_translation_reaches_pages_and_reasons(rig, tmp_path):
         page = client.get("/deliveries")
         assert '<html lang="ar" dir="rtl">' in page.text
         assert "«Fail» «Rejected»" in words_of(page) and "«Suspected adult" in words_of(page)
-        with pytest.raises(InputError, match="must keep the {blanks}"):
+        with pytest.raises(InputError, match="must keep the"):
             translate(lambda english: english.replace("{label}", "{lable}"))
     finally:
         rig.dish = Milk()

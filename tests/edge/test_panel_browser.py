@@ -5,6 +5,7 @@
 import csv
 import hashlib
 import re
+import time
 import zipfile
 
 import numpy as np
@@ -12,7 +13,6 @@ import pytest
 
 from edge.instruments.config import PinsConfig
 from edge.sim.milk import Milk, milking, random_cow
-from edge.store.deliveries import read_shift
 from tests.support.browser import (
     PHONE,
     chromium,
@@ -25,7 +25,7 @@ from tests.support.browser import (
     send_file,
 )
 from tests.support.command import lactoscreen, objects
-from tests.support.panel import SUPPLIERS, served
+from tests.support.panel import SUPPLIERS, served, this_shift
 
 
 def deliver(page, rig, milk, supplier, kg):
@@ -35,6 +35,22 @@ def deliver(page, rig, milk, supplier, kg):
     press(page, "Test")
     expect(page.locator(".verdict")).to_contain_text(supplier)
     return page.locator(".verdict h1")
+
+
+def scan_barcode(page, code):
+    """Keys 5 ms apart by their own clock, however busy this machine is."""
+    session, began = page.context.new_cdp_session(page), time.time()
+    for number, text in enumerate(code + "\r"):
+        key = {"key": "Enter" if text == "\r" else text, "timestamp": began + number / 200}
+        session.send("Input.dispatchKeyEvent", {"type": "keyDown", "text": text, **key})
+        session.send("Input.dispatchKeyEvent", {"type": "keyUp", **key})
+
+
+def tap_keys(page, label, *keys):
+    if label:
+        page.get_by_label(label).tap()
+    for key in keys:
+        page.locator("#keys kbd:visible").get_by_text(key, exact=True).tap()
 
 
 def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
@@ -49,8 +65,14 @@ def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
         follow(page, "007 Amina Yusuf")
         expect(page.locator("#supplier-name")).to_have_text("Amina Yusuf · Cow")
         expect(page.locator(".preparation:visible")).to_contain_text("Fill the dish")
-        expect(deliver(page, rig, Milk(), "007", "10")).to_have_text("Pass Accepted")
-        expect(deliver(page, rig, Milk(fat_pct=5), "012", "30,0")).to_contain_text("Pass")
+        expect(deliver(page, rig, Milk(), "007", "10,0")).to_have_text("Pass Accepted")
+
+        rig.dish = Milk(fat_pct=5)
+        tap_keys(page, "Supplier", "1", "2")
+        page.get_by_role("button", name="012 सीता देवी").tap()
+        tap_keys(page, None, "3", "1", "⌫", "0")
+        page.get_by_role("button", name="Test", exact=True).tap()
+        expect(page.locator(".verdict")).to_contain_text("012 सीता देवी · 30.00 kg")
 
         page.get_by_label("Supplier").fill("7")
         press(page, "Test")
@@ -65,10 +87,10 @@ def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
         follow(page, "Override")
         expect(page.locator(".slip")).to_contain_text("Tests 2")
         page.get_by_label("Decision").select_option("Hold")
-        page.get_by_label("Operator").fill("Wanjiru")
+        tap_keys(page, "Operator", "j", "o", "OK")
         page.get_by_label("Reason").fill("<b>Disputed</b>")
         press(page, "Record the decision")
-        expect(page.locator(".slip")).to_contain_text("Decided by Wanjiru: <b>Disputed</b>")
+        expect(page.locator(".slip")).to_contain_text("Decided by Jo: <b>Disputed</b>")
         follow(page, "Next delivery")
         expect(page.locator(".verdict h1")).to_have_text("Fail Held")
         follow(page, "Slip")
@@ -84,7 +106,7 @@ def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
         assert [(r["name"], r["outcome"], r["tests"], r["decided_by"]) for r in rows] == [
             ("Amina Yusuf", "accept", "1", ""),
             ("सीता देवी", "accept", "1", ""),
-            ("Amina Yusuf", "hold", "2", "Wanjiru"),
+            ("Amina Yusuf", "hold", "2", "Jo"),
         ]
         fat = (10 * float(rows[0]["fat_pct"]) + 30 * float(rows[1]["fat_pct"])) / 40
         totals = page.locator("#totals tbody tr")
@@ -109,16 +131,17 @@ def test_prompts_a_barcode_and_the_units_own_button(page, tmp_path):
 
         rig.attentive = True
         page.get_by_label("Supplier").focus()
-        page.keyboard.type("2\n")
+        scan_barcode(page, "21")
         expect(page.get_by_label("Quantity")).to_be_focused()
+        scan_barcode(page, "22")  # the right card this time: not 22 kg, and no test
         page.keyboard.type("9")
         rig.wait_for(lambda _status: rig.unit._armed and rig.unit._armed.quantity_kg == 9)
         rig.gpio.press(11)
-        expect(page.locator(".verdict")).to_contain_text("2 · 9.00 kg")
+        expect(page.locator(".verdict")).to_contain_text("22 · 9.00 kg")
         expect(page.get_by_label("Supplier")).to_have_value("")
-        assert [d.standing for d in read_shift(rig.unit.journal).deliveries] == [
-            "untested",
+        assert [d.standing for d in this_shift(rig.unit.journal).newest(9)] == [
             "accept",
+            "untested",
         ]
     expect(page.locator("#no-contact")).to_be_visible()
     expect(page.locator(".verdict")).to_be_hidden()
@@ -144,7 +167,7 @@ def test_an_inspection_ends_in_evidence_that_one_changed_byte_spoils(page, tmp_p
             expect(page.locator(".verdict")).to_have_text(f"{verdict} Seal {seal}")
         evidence = download(page, "Evidence file", tmp_path)
         follow(page, "Report")
-        expect(page.locator(".report")).to_contain_text("Last checkPass")
+        expect(page.locator(".report")).to_contain_text(re.compile(r"Last check\s*Pass"))
         expect(page.locator("#sha256")).to_have_text(
             hashlib.sha256(evidence.read_bytes()).hexdigest()
         )
@@ -204,13 +227,13 @@ def test_a_blank_unit_goes_through_collect_train_and_install_to_a_verdict(page, 
         send_file(page, "A table", "laboratory.csv", results.encode(), "Import")
         expect(page.locator("#known")).to_contain_text("Samples: 42 · Fat 42 · Added water 3")
         zipfile.ZipFile(download(page, "Download the readings", tmp_path)).extractall(tmp_path)
-        command = page.locator("code").inner_text().split()[1:]
+        command = page.locator("code").first.inner_text().split()[1:]
         lactoscreen(*command, "--method", "pls", cwd=tmp_path)
 
         send_file(
-            page, "The bundle", "x", (tmp_path / "milk.bundle").read_bytes(), "Install the bundle"
+            page, "The bundle", "x", (tmp_path / "cow.bundle").read_bytes(), "Install the bundle"
         )
-        expect(page.get_by_role("status")).to_have_text("Installed: milk")
+        expect(page.get_by_role("status")).to_have_text("Installed: cow")
         limit = b'name = "ours"\nversion = "1"\ntitle = "Ours"\n[limits.fat_pct]\nmin = 3.0\n'
         send_file(page, re.compile("^From a file$"), "ours.toml", limit, "Install the rules")
         expect(page.get_by_role("status")).to_have_text("Installed: Ours")

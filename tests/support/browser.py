@@ -22,7 +22,7 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     """A page on which a script error, or anything that the security policy blocks, fails."""
-    context = chromium.new_context(viewport=TOUCH_SCREEN)
+    context = chromium.new_context(viewport=TOUCH_SCREEN, has_touch=True)
     context.set_default_timeout(60_000)
     page = context.new_page()
     faults = []

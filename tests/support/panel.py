@@ -7,6 +7,7 @@ from html import unescape
 
 from edge.panel.app import create_app, serve_panel
 from edge.sim.rig import Rig
+from edge.store.shifts import Shift, shift_start
 from edge.unit.panel_config import PanelConfig
 
 SUPPLIERS = "supplier,name,milk\n007,Amina Yusuf,cow\n012,सीता देवी,cow\n031,محمد علي,buffalo\n"
@@ -33,6 +34,10 @@ def submit(client, rig, path, **fields):
     response = client.post(path, data=fields)
     assert response.status_code == 302, words_of(response)
     return rig.wait_for(lambda status: status.job is None).result
+
+
+def this_shift(journal):
+    return Shift(journal, shift_start(journal))
 
 
 def words_of(response):

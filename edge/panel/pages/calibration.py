@@ -1,5 +1,6 @@
 """Round the calibration loop: collect, import the laboratory's results, export, install."""
 
+import shlex
 from typing import NamedTuple
 
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
@@ -8,13 +9,14 @@ from flask.typing import ResponseReturnValue
 from edge.core.errors import InputError
 from edge.core.record import Record
 from edge.core.wording import _
-from edge.panel import forms
+from edge.panel import forms, words
 from edge.panel.plans import Plan, Step, plans
 from edge.panel.station import products, station
+from edge.panel.training import training_commands
 from edge.panel.web import download
 from edge.store.calibration import known_samples, labelled_readings
 from edge.store.labelled import labelled_files, zipped
-from edge.store.laboratory import SAMPLE_COLUMNS, lab_results
+from edge.store.laboratory import SAMPLE_COLUMNS, merged_results
 from edge.store.rules import shipped_rules
 from edge.unit.job import Job
 
@@ -71,15 +73,23 @@ def test() -> ResponseReturnValue:
 
 @pages.get("/train")
 def train() -> str:
-    samples = known_samples(station().unit.journal)
+    unit = station().unit
+    every = known_samples(unit.journal)
+    milks = list(dict.fromkeys(sample.record.milk or "" for sample in every))
+    milk = forms.choice("milk", _("Milk"), milks) or (milks or [unit.config.milk])[0]
+    samples = [sample for sample in every if sample.record.milk == milk]
     columns = dict.fromkeys(name for sample in samples for name in sample.values)
+    commands = training_commands(samples, milk, unit.config, unit.health().instrument)
     return render_template(
         "train.html",
-        instrument=station().unit.health().instrument,
+        milks=milks,
+        milk=milk,
+        commands=[list(map(shlex.quote, command)) for command in commands],
+        can_roll_back=bool(unit.installed.index().earlier),
         plans=plans(),
         count=len(samples),
         known={name: sum(name in sample.values for sample in samples) for name in columns},
-        awaited=[sample.record.sample for sample in samples if not sample.values],
+        awaited=[sample.record.sample for sample in every if not sample.values],
         products=products(),
     )
 
@@ -87,7 +97,7 @@ def train() -> str:
 @pages.post("/laboratory")
 def import_results() -> ResponseReturnValue:
     journal = station().unit.journal
-    results = [r for r in lab_results(forms.uploaded_table(SAMPLE_COLUMNS)) if r.values]
+    results = merged_results(forms.uploaded_table(SAMPLE_COLUMNS))
     unknown, imported = [], 0
     for result in results:
         spellings = (result.sample, result.sample.upper(), result.sample.lower())
@@ -99,7 +109,9 @@ def import_results() -> ResponseReturnValue:
         newest = journal.find(sample=sample, kind="lab", newest_first=True, limit=1)
         if all(stamped.entry != result for stamped in newest):
             station().record(result)
-    flash(_("Results imported: {count}").format(count=imported))
+    names = dict.fromkeys(words.quantity(name) for result in results for name in result.values)
+    text = _("Results imported: {count} ({names})")
+    flash(text.format(count=imported, names=", ".join(names)[:300]))
     if unknown:
         flash(
             _("Left out, because this unit has no such sample ({count}): {samples}").format(
@@ -112,8 +124,9 @@ def import_results() -> ResponseReturnValue:
 @pages.get("/readings.zip")
 def export() -> Response:
     unit = station().unit
-    files = labelled_files(labelled_readings(unit.journal))
-    return download(zipped(files), f"{unit.config.unit}-readings.zip")
+    milk = forms.optional_text("milk", _("Milk")) or unit.config.milk
+    files = labelled_files(labelled_readings(unit.journal, milk))
+    return download(zipped(files), f"{unit.config.unit}-{milk}-readings.zip")
 
 
 @pages.post("/bundle")
@@ -129,6 +142,13 @@ def install_rules() -> ResponseReturnValue:
     content = shipped_rules()[name].read_bytes() if name else forms.upload()[1]
     rules = station().unit.install_rules(content, station().chosen_milk())
     flash(_("Installed: {name}").format(name=rules.title))
+    return redirect(url_for(".train"))
+
+
+@pages.post("/roll-back")
+def roll_back() -> ResponseReturnValue:
+    station().unit.roll_back()
+    flash(_("The last install is undone."))
     return redirect(url_for(".train"))
 
 

@@ -1,35 +1,32 @@
 """Taking a delivery, and what can be done about one: retest, override, cancel, slip."""
 
+from contextlib import suppress
 from typing import cast
 
-from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from edge.core.errors import InputError
 from edge.core.finding import Action
-from edge.core.record import Cancellation, Override, Record
+from edge.core.record import Cancellation, Override
 from edge.core.wording import _
 from edge.panel import forms
 from edge.panel.station import station
-from edge.store.deliveries import Delivery, find_delivery, shift_start
+from edge.store.deliveries import Delivery, find_delivery, newest_delivery
+from edge.store.shifts import shift_start
 from edge.unit.job import Job
 
 pages = Blueprint("deliveries", __name__, url_prefix="/deliveries")
 
 DECISIONS = ("accept", "hold", "reject")
 MAX_QUANTITY_KG = 50_000
+_OFFERED = 4
 
 
 @pages.get("")
 def take() -> str:
     journal = station().unit.journal
-    tests = journal.find(
-        purpose="delivery", after_seq=shift_start(journal), newest_first=True, limit=1
-    )
-    last = next((test.entry for test in tests), None)
-    delivery = find_delivery(journal, last.delivery or "") if isinstance(last, Record) else None
-    suppliers = () if g.refreshing else station().suppliers.all()
-    return render_template("deliver.html", delivery=delivery, suppliers=suppliers)
+    return render_template("deliver.html", delivery=newest_delivery(journal, shift_start(journal)))
 
 
 @pages.post("")
@@ -39,13 +36,24 @@ def test() -> ResponseReturnValue:
 
 
 @pages.post("/arm")
-def arm() -> ResponseReturnValue:
-    """Let the unit's own button start what the form now holds, or nothing if that is wrong."""
-    try:
-        station().unit.arm(_typed_job())
-    except InputError:
-        station().unit.arm(None)
-    return "", 204
+def arm() -> str:
+    """Let the unit's own button start what the form now holds, or nothing if that is wrong.
+
+    The answer says who the supplier is, or who may be meant.
+    """
+    unit, suppliers = station().unit, station().suppliers
+    job = supplier = before = None
+    typed = request.form.get("supplier", "").strip()
+    with suppress(InputError):
+        supplier = suppliers.identify(typed) if typed else None
+        job = _typed_job()
+    unit.arm(job)
+    if supplier:
+        before = newest_delivery(unit.journal, shift_start(unit.journal), supplier.id)
+    matches = suppliers.search(typed)[:_OFFERED] if typed and not supplier else []
+    return render_template(
+        "who.html", typed=typed, supplier=supplier, before=before, matches=matches
+    )
 
 
 @pages.get("/<delivery_id>")

@@ -1,14 +1,14 @@
 """An inspector's cases: sealed samples, the signed evidence file and the report."""
 
 import hashlib
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta, timezone
 
 import msgspec
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from edge.core.errors import InputError
-from edge.core.record import Case
+from edge.core.record import Case, Record
 from edge.core.wording import _
 from edge.panel import forms
 from edge.panel.station import products, station
@@ -23,7 +23,18 @@ _LISTED = 50
 
 @pages.get("")
 def cases() -> str:
-    return render_template("cases.html", cases=list(reversed(_cases().values()))[:_LISTED])
+    sought = request.args.get("find", "").strip()
+    sealed = station().unit.journal.find(sample=sought, purpose="inspection")
+    with_seal = {test.entry.case for test in sealed if isinstance(test.entry, Record)}
+    every = list(reversed(_cases().values()))
+    found = [
+        case
+        for case in every
+        if case.case in with_seal
+        or sought.casefold() in " ".join(msgspec.structs.astuple(case)).casefold()
+    ]
+    inspector = every[0].inspector if every else ""
+    return render_template("cases.html", cases=found[:_LISTED], inspector=inspector)
 
 
 @pages.post("")
@@ -62,13 +73,14 @@ def test(case_id: str) -> ResponseReturnValue:
         raise InputError(_("Seal {seal} already has a result.").format(seal=seal))
     rules = forms.choice("product", _("Declared product"), products())
     fat_pct = forms.number("fat_pct", _("Label fat, %"), 0, 60)
+    brand = forms.optional_text("brand", _("Brand, batch"))
     job = Job(
         purpose="inspection",
         case=case_id,
         sample=seal,
         seal=seal,
         rules=rules,
-        product=products()[rules] if rules else None,
+        product="; ".join(filter(None, [products().get(rules or ""), brand])) or None,
         declared={} if fat_pct is None else {"fat_pct": fat_pct},
         milk=station().chosen_milk(),
         temperature_c=forms.temperature(),
@@ -122,12 +134,9 @@ def _confirmed_time() -> str:
     if "confirmed" not in request.form:
         raise InputError(_("Check the date and time, and tick the box."))
     offset_min = forms.number("offset_min", _("Date and time"), -1000, 1000)
-    try:
-        typed = datetime.fromisoformat(forms.text("time", _("Date and time")))
-        if not 2000 < typed.year < 2200:
-            raise ValueError(typed)
-    except ValueError as error:
-        raise InputError(_("Check the date and time, and tick the box.")) from error
+    typed = forms.moment("time", _("Date and time"))
+    if typed.year < 2020:  # a clock that has lost its battery
+        raise InputError(_("Check the date and time, and tick the box."))
     if offset_min is None:
         return typed.astimezone().isoformat(timespec="seconds")
     zone = timezone(timedelta(minutes=round(offset_min)))

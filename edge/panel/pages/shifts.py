@@ -1,7 +1,6 @@
 """A shift's totals and deliveries, on the screen, on a slip and as CSV."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -9,55 +8,55 @@ from flask.typing import ResponseReturnValue
 from edge.core.errors import InputError
 from edge.core.record import ShiftEnd
 from edge.core.wording import _
-from edge.files.export import Cell, csv_text
 from edge.panel import forms
+from edge.panel.ledger import deliveries_csv
 from edge.panel.slip import shift_slip
 from edge.panel.station import station
 from edge.panel.web import download
-from edge.store.deliveries import COMPOSITION, Delivery, Shift, read_shift, shift_start
+from edge.store.shifts import COMPOSITION, Shift, shift_start, shifts_during
 
 pages = Blueprint("shifts", __name__, url_prefix="/shift")
 
-_LISTED = 300
-_COLUMNS = (
-    *("time", "sample", "supplier", "name", "milk", "quantity_kg", "temperature_c", "verdict"),
-    *("outcome", "reasons", "tests", "operator", "decided_by", "decision_reason", "simulated"),
-)
+_LISTED = 100
 
 
 @pages.get("")
 def show() -> str:
     shift = _asked_shift()
-    journal = station().unit.journal
-    earlier = shift_start(journal, shift.end.seq if shift.end else None)
+    summary, end = shift.summary(), shift.end()
+    skip = min(max(0, request.args.get("skip", 0, int)), summary.deliveries)
     return render_template(
         "shift.html",
-        shift=shift,
-        end=shift.end.seq if shift.end else None,
-        earlier=earlier,
-        listed=shift.deliveries[: -_LISTED - 1 : -1],
+        summary=summary,
+        end=end,
+        earlier=shift.start,
+        listed=shift.newest(_LISTED, skip),
+        skip_next=skip + _LISTED,
         composition=COMPOSITION,
-        slip=shift_slip(station().config.title, shift),
+        slip=shift_slip(station().config.title, summary),
     )
 
 
 @pages.get("/deliveries.csv")
 def export() -> Response:
-    deliveries = _asked_shift().deliveries
-    findings = list(dict.fromkeys(name for d in deliveries for name in d.record.findings))
-    analyser = list(dict.fromkeys(name for d in deliveries for name in d.record.analyser))
-    header = [*_COLUMNS, *findings, *(f"analyser_{name}" for name in analyser)]
-    rows = (_row(delivery, findings, analyser) for delivery in deliveries)
-    began = datetime.fromtimestamp(
-        deliveries[0].time if deliveries else station().unit.clock.time()
-    )
-    name = f"{station().unit.config.unit}-shift-{began:%Y-%m-%d-%H%M}.csv"
-    return download(csv_text(header, rows).encode("utf-8-sig"), name)
+    shift, unit = _asked_shift(), station().unit
+    ended = datetime.fromtimestamp(end.time if (end := shift.end()) else unit.clock.time())
+    content = deliveries_csv(unit.journal, shift.entries(), station().suppliers)
+    return download(content, f"{unit.config.unit}-shift-{ended:%Y-%m-%d-%H%M}.csv")
+
+
+@pages.get("/period.csv")
+def export_period() -> Response:
+    first, last = sorted([forms.moment("first", _("From")), forms.moment("last", _("To"))])
+    unit, span = station().unit, (first.timestamp(), (last + timedelta(days=1)).timestamp())
+    entries = shifts_during(unit.journal, *span)
+    content = deliveries_csv(unit.journal, entries, station().suppliers, *span)
+    return download(content, f"{unit.config.unit}-{first:%Y-%m-%d}-to-{last:%Y-%m-%d}.csv")
 
 
 @pages.post("/slip")
 def print_slip() -> ResponseReturnValue:
-    station().print(shift_slip(station().config.title, _asked_shift()))
+    station().print(shift_slip(station().config.title, _asked_shift().summary()))
     return redirect(url_for(".show", end=request.args.get("end")))
 
 
@@ -79,35 +78,10 @@ def end() -> ResponseReturnValue:
 
 
 def _asked_shift() -> Shift:
-    journal = station().unit.journal
-    if "end" not in request.args:
-        return read_shift(journal)
-    seq = request.args.get("end", 0, int)
-    end = journal.get(seq) if 0 < seq <= journal.last_seq else None
-    if end is None or not isinstance(end.entry, ShiftEnd):
-        abort(404, _("There is no such shift."))
-    return read_shift(journal, end)
-
-
-def _row(delivery: Delivery, findings: Sequence[str], analyser: Sequence[str]) -> list[Cell]:
-    record, change = delivery.record, delivery.cancellation or delivery.override
-    supplier = station().suppliers.get(record.supplier)
-    return [
-        datetime.fromtimestamp(delivery.time).astimezone().isoformat(timespec="seconds"),
-        record.sample,
-        record.supplier,
-        supplier.name if supplier else None,
-        record.milk,
-        record.quantity_kg,
-        record.temperature_c,
-        delivery.verdict,
-        delivery.standing,
-        " ".join(record.reasons),
-        delivery.tests,
-        record.operator,
-        change.operator if change else None,
-        change.reason if change else None,
-        "yes" if record.simulated else "no",
-        *(record.findings[name].value if name in record.findings else None for name in findings),
-        *map(record.analyser.get, analyser),
-    ]
+    journal, seq = station().unit.journal, None
+    if "end" in request.args:
+        seq = request.args.get("end", 0, int)
+        end = journal.get(seq) if 0 < seq <= journal.last_seq else None
+        if end is None or not isinstance(end.entry, ShiftEnd):
+            abort(404, _("There is no such shift."))
+    return station().shift(shift_start(journal, seq))

@@ -8,17 +8,17 @@ from edge.files.export import csv_text
 from edge.panel import forms
 from edge.panel.station import station
 from edge.panel.web import download
-from edge.store.suppliers import ID_COLUMNS, Supplier, suppliers_in
+from edge.store.supplier_table import HEADINGS, suppliers_in
+from edge.store.suppliers import Supplier
 
 pages = Blueprint("suppliers", __name__, url_prefix="/suppliers")
 
-_LISTED = 200
+_LISTED = 100
 
 
 @pages.get("")
 def show() -> str:
-    sought = request.args.get("find", "").strip().casefold()
-    found = [s for s in station().suppliers.all() if sought in f"{s.id} {s.name}".casefold()]
+    found = station().suppliers.search(request.args.get("find", ""))
     edited = station().suppliers.get(request.args.get("edit"))
     return render_template(
         "suppliers.html", listed=found[:_LISTED], count=len(found), edited=edited
@@ -42,9 +42,7 @@ def save() -> ResponseReturnValue:
 
 @pages.post("/import")
 def import_table() -> ResponseReturnValue:
-    imported = suppliers_in(
-        forms.uploaded_table(ID_COLUMNS), station().milks(), station().suppliers
-    )
+    imported = suppliers_in(forms.uploaded_table(HEADINGS), station().milks(), station().suppliers)
     station().suppliers.save(imported)
     flash(_("Suppliers imported: {count}").format(count=len(imported)))
     return redirect(url_for(".show"))

@@ -9,7 +9,7 @@ from edge.core.record import Record
 from edge.core.wording import _
 from edge.panel import charts, forms
 from edge.panel.station import station
-from edge.panel.web import is_local
+from edge.panel.web import is_loopback
 from edge.unit.job import Job
 
 pages = Blueprint("upkeep", __name__, url_prefix="/unit")
@@ -27,7 +27,7 @@ def overview() -> str:
         health=unit.health(),
         check=checks[0] if checks else None,
         control_charts=charts.control_charts(checks[::-1]),
-        is_local=is_local(),
+        admits_phones=not is_loopback(station().config.host),
     )
 
 

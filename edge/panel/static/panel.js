@@ -1,5 +1,7 @@
 // The pages are made on the unit. This keeps them up to date, and keeps what is being typed.
 
+import { attendKeys, attendWedge } from "./keys.js";
+
 const byId = (id) => document.getElementById(id);
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -62,49 +64,50 @@ async function post(event) {
   posting = false;
 }
 
-// A barcode reader ends with Enter, which must not start a test before the dish is filled.
-function stepOnEnter(input, next) {
-  input.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault();
-    next.focus();
-  });
-}
-
 function showPreparation(milk) {
   for (const list of document.querySelectorAll(".preparation")) list.hidden = list.dataset.milk !== milk;
 }
 
 function attendDelivery(form) {
   const { supplier, milk, quantity_kg } = form.elements;
-  const known = new Map([...supplier.list.options].map((o) => [o.value.toLowerCase(), o]));
-  const typed = () => supplier.value.trim().toLowerCase();
+  const next = quantity_kg.placeholder ? form.querySelector(".primary") : quantity_kg; // with a scale
   let arming = Promise.resolve();
   let taken = byId("stage").dataset.taken;
+  let shown = "";
 
-  function update() {
-    const option = known.get(typed());
-    const usual = option?.dataset.milk || form.dataset.milk;
-    const name = [...milk.options].find((o) => o.value === usual)?.text;
-    byId("supplier-name").value = option ? [option.text, name].filter(Boolean).join(" · ") : "";
-    showPreparation(milk.value || usual);
-    const send = () => fetch(form.dataset.arm, { method: "POST", body: new FormData(form) });
-    arming = arming.then(send).catch(() => {});
+  async function arm() {
+    if (posting) return; // or the button would repeat the delivery that is being sent
+    const response = await fetch(form.dataset.arm, { method: "POST", body: new FormData(form) });
+    const who = parse(await response.text()).getElementById("who");
+    if (who.outerHTML !== shown) byId("who").replaceWith(who);
+    shown = who.outerHTML;
+    showPreparation(milk.value || who.dataset.milk);
   }
+  const update = () => (arming = arming.then(arm).catch(() => {}));
 
   form.addEventListener("input", update);
-  const hasScale = quantity_kg.placeholder !== "";
-  stepOnEnter(supplier, hasScale ? form.querySelector("button") : quantity_kg);
-  addEventListener("pagehide", () => navigator.sendBeacon(form.dataset.arm));
-  // The unit's own button has taken this delivery.
-  addEventListener("refreshed", () => {
-    const before = taken;
-    taken = byId("stage").dataset.taken;
-    if (taken === before || !typed() || !taken.toLowerCase().endsWith(` ${typed()}`)) return;
-    supplier.defaultValue = "";
-    form.reset();
+  form.addEventListener("click", ({ target }) => {
+    const match = target.closest("#matches button");
+    if (!match) return;
+    supplier.value = match.value;
     update();
-    supplier.focus();
+    next.focus();
+  });
+  attendWedge(supplier, next);
+  addEventListener("pagehide", () => navigator.sendBeacon(form.dataset.arm));
+  addEventListener("refreshed", () => {
+    if (byId("state").dataset.busy) return;
+    const before = taken;
+    const { id } = byId("who").dataset;
+    taken = byId("stage").dataset.taken;
+    if (!id) return;
+    // The unit's own button has taken this delivery.
+    if (taken !== before && taken.endsWith(` ${id}`)) {
+      supplier.defaultValue = "";
+      form.reset();
+      supplier.focus();
+    }
+    update(); // a stopped test or a restart has disarmed the button
   });
   update();
 }
@@ -128,7 +131,8 @@ addEventListener("click", (event) => event.target.closest("[data-print]") && pri
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 if (byId("delivery")) attendDelivery(byId("delivery"));
 else addEventListener("change", ({ target }) => target.name === "milk" && showPreparation(target.value));
-document.querySelectorAll("[data-wedge]").forEach((input) => stepOnEnter(input, input.form.elements.product));
+document.querySelectorAll("[data-wedge]").forEach((input) => attendWedge(input, input.form.elements.product));
+if (byId("keys")) attendKeys(byId("keys"));
 document.querySelectorAll("[type=datetime-local]").forEach(attendTime);
 if (location.hash === "#print") addEventListener("load", () => print());
 follow();
