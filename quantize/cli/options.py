@@ -18,6 +18,7 @@ from quantize.report.page import Report
 from quantize.report.wording import headline
 
 Command = Callable[..., None]
+EXISTING = click.Path(exists=True, path_type=Path)
 FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 
 format_option = click.option(
@@ -99,10 +100,10 @@ def target_names(text: str) -> list[str]:
     return names
 
 
-def check_outputs(out: Path, report: Path | None, *inputs: Path) -> None:
+def check_outputs(out: Path | None, report: Path | None, *inputs: Path | None) -> None:
     """Refuse, before any work, to write the bundle or its report over an input or each other."""
-    taken = {path.resolve() for path in inputs}
-    for path in (out, report or out.with_suffix(".html")):
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, (out, report or (out and out.with_suffix(".html")))):
         if path.resolve() in taken:
             raise InputError(f"writing {path} would destroy a file of this job; name another")
         taken.add(path.resolve())

@@ -7,7 +7,7 @@ import click
 
 from edge.core.manifest import SpectrumInput
 from edge.core.reading import SIGNALS, Signal
-from quantize.cli.options import Training, target_names, train_options
+from quantize.cli.options import EXISTING, Training, target_names, train_options
 from quantize.cli.progress import progress
 from quantize.data.calibration_set import calibration_set, read_scans
 from quantize.export.spectra_graph import calibration_bundle
@@ -16,10 +16,10 @@ from quantize.spectra.calibration import METHODS, Calibration, calibrate
 
 
 @click.command()
-@click.argument("table", type=click.Path(exists=True, path_type=Path))
+@click.argument("table", type=EXISTING)
 @click.option("--target", required=True, metavar="COL[,COL]", help="The columns to predict.")
 @click.option("--signal", type=click.Choice(SIGNALS), help="Needed unless the files state it.")
-@click.option("--lab", type=click.Path(exists=True, path_type=Path), help="Laboratory values.")
+@click.option("--lab", type=EXISTING, help="A separate table of laboratory values, by sample.")
 @click.option("--group", metavar="COL", help="Rows that belong together.  [default: sample]")
 @click.option("--time", metavar="COL", help="When each scan was made, to validate forward in time.")
 @click.option(

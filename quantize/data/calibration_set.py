@@ -100,11 +100,11 @@ def calibration_set(
         raise InputError(f"{table.source} does not state its signal; give --signal")
     if len(scans.wavelength_nm) < MIN_CHANNELS:
         raise InputError(f"{table.source} has fewer than {MIN_CHANNELS} wavelengths")
-    usable = np.isfinite(scans.values).all(axis=1)
-    usable[usable] = np.ptp(scans.values[usable], axis=1) > 0
+    reach = np.ptp(scans.values, axis=1)
+    usable = np.isfinite(reach) & (reach > 0)
     samples = np.array(scans.samples)
     columns = {name: (read_classes if classes else read_target)(table, name) for name in targets}
-    labelled = np.any([known(column) for column in columns.values()] or [True], axis=0)
+    labelled = np.any([known(column) for column in columns.values()], axis=0) if columns else True
     rows = np.flatnonzero(usable & labelled)
     if not usable.any():
         raise InputError(f"every spectrum in {table.source} is flat or has gaps")

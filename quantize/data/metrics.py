@@ -1,6 +1,6 @@
 """How good predictions are, and how far to trust the next one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,20 @@ class Predictions:
     @property
     def errors(self) -> Floats:
         """Predicted less known, for numbers."""
-        return np.asarray(self.predicted, dtype=float) - np.asarray(self.truth, dtype=float)
+        errors: Floats = np.subtract(self.predicted, self.truth, dtype=float)
+        return errors
+
+    def without(self, samples: Collection[str]) -> "Predictions":
+        unwanted = set(samples)
+        kept = [n for n, sample in enumerate(self.samples) if sample not in unwanted]
+        width = self.half_width
+        return Predictions(
+            self.name,
+            [self.samples[n] for n in kept],
+            np.asarray(self.truth)[kept],
+            np.asarray(self.predicted)[kept],
+            width[kept] if isinstance(width, np.ndarray) else width,
+        )
 
     def figures(self) -> Figures:
         """Plain JSON values. A figure that these samples cannot give is None."""
@@ -146,17 +159,17 @@ def cluster_figures(truth: Labels, assigned: Labels) -> Figures:
     }
 
 
-def half_width(residuals: ArrayLike) -> float:
+def half_width(residuals: ArrayLike, margin: float = 1.0) -> float:
     """The half-width of a 95 % interval, from the errors on held-out samples.
 
-    It is the wider of the conformal quantile, which needs 19 errors, and Student's interval,
-    for which gross blunders are clipped.
+    It is the wider of the conformal quantile, which needs 19 errors, and Student's interval
+    times `margin`, for which gross blunders are clipped.
     """
     sizes = np.sort(np.abs(np.ravel(residuals)))
     rank = int(np.ceil(0.95 * (len(sizes) + 1)))
     conformal = float(sizes[min(rank, len(sizes)) - 1])
     student = special.stdtrit(len(sizes), 0.975) * rmse(np.minimum(sizes, 2 * conformal))
-    return max(conformal, float(student))
+    return max(conformal, margin * float(student))
 
 
 def repeat_sd(predicted: NDArray[Any], samples: Labels) -> float:

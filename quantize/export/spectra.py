@@ -3,6 +3,8 @@
 For one spectrum the time goes on the number of nodes, so whatever is linear is multiplied out.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -40,13 +42,13 @@ def screened_nodes(graph: GraphBuilder, model: Model, screen: Screen) -> str:
 
 
 def _squares_nodes(graph: GraphBuilder, squares: Squares, plus: Floats | None = None) -> str:
-    scores = graph.affine(_in_form(graph, squares.form), squares.projection, squares.offset)
+    scores = graph.affine(form_nodes(graph, squares.form), squares.projection, squares.offset)
     return graph.affine(graph.op("Mul", scores, scores), squares.sums, plus)
 
 
-def _add_terms(graph: GraphBuilder, terms: dict[View, Floats], total: str | Floats) -> str:
+def _add_terms(graph: GraphBuilder, terms: Mapping[View, Floats], total: str | Floats) -> str:
     for view, weights in terms.items():
-        rows = _in_form(graph, view.form)
+        rows = form_nodes(graph, view.form)
         if len(view.channels) < graph.row_shape[0]:
             rows = graph.op("Gather", rows, view.channels.astype(np.int64), axis=1)
         if view.scatter == "snv":
@@ -64,7 +66,8 @@ def _add_terms(graph: GraphBuilder, terms: dict[View, Floats], total: str | Floa
     return str(total)
 
 
-def _in_form(graph: GraphBuilder, form: Form) -> str:
+def form_nodes(graph: GraphBuilder, form: Form) -> str:
+    """The graph's input in `form`."""
     if form.step == "log":
         return graph.op("Log", graph.op("Clip", graph.input, form.floor))
     if form.step == "power":

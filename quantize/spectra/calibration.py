@@ -49,7 +49,7 @@ def calibrate(data: CalibrationSet, method: str, on_progress: Progress = silent)
     """Fit every target by one of `METHODS`. VC-SVM takes class targets only."""
     data = data.without(foreign_scans(data.values))
     steps = len(data.targets) + 2
-    quantities, classes, model = [], [], None
+    quantities, classes, model, form = [], [], None, None
     if method == "vc-svm":
         for done, name in enumerate(data.targets):
             on_progress(done / steps, name)
@@ -57,6 +57,7 @@ def calibrate(data: CalibrationSet, method: str, on_progress: Progress = silent)
     else:
         on_progress(0, "choosing the bands")
         design, automatic = _design(data, method), method == "auto"
+        form = design.families[0].view.form
         chunks = np.array_split(data.values, len(data.values) // _CHUNK + 1)
         features = np.vstack([design.features(chunk) for chunk in chunks])
         for done, (name, column) in enumerate(data.targets.items(), 1):
@@ -66,8 +67,9 @@ def calibrate(data: CalibrationSet, method: str, on_progress: Progress = silent)
             else:
                 classes.append(classify(data, name, design, features, automatic=automatic))
         scores = [fit.classifier for fit in classes if isinstance(fit.classifier, Discriminant)]
+        parts = [fit.coefficients for fit in quantities] + [part.coefficients for part in scores]
         model = design.model(
-            np.column_stack([part.coefficients for part in (*quantities, *scores)]),
+            np.column_stack(parts),
             np.hstack([fit.offset for fit in quantities] + [part.offsets for part in scores]),
         )
     on_progress(1 - 1 / steps, "setting the abnormal-milk screen")
@@ -76,7 +78,7 @@ def calibrate(data: CalibrationSet, method: str, on_progress: Progress = silent)
     sound = data.without(np.isin(data.samples, doubted))
     rows = np.arange(len(sound.values))
     folds = [*sound.grouped_folds(rows), *sound.forward_folds(rows)]
-    screen = fit_screen(sound.wavelength_nm, sound.values, sound.signal, folds)
+    screen = fit_screen(sound.wavelength_nm, sound.values, sound.signal, folds, form)
     return Calibration(data, model, quantities, classes, screen)
 
 

@@ -19,10 +19,10 @@ _COMPONENTS = 24
 _MOST_SCORED = 500  # test rows of a fold; more would not change the weights
 # All in log squared error.
 _PER_COMPONENT = 0.02  # fewer components than validation's minimum drift less
-_COMPONENT_TEMPERATURE = 0.1
+_COMPONENT_TEMPERATURE = 0.15
 _RECIPE_TEMPERATURE = 0.3
 _HOPELESS = 1.0
-_STIFFNESS = 0.3  # how firmly stacking holds to the weights that each recipe earns alone
+_STIFFNESS = 0.6  # how firmly stacking holds to the weights that each recipe earns alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +57,13 @@ def search(
     forward: Sequence[Fold] = (),
     *,
     combine: bool = True,
+    samples: int | None = None,
 ) -> Ensemble:
     """Fit to the test rows of `grouped`, which both kinds of fold validate with an equal say.
 
     A grouped fold's model is weighted without its own test rows, so its errors are honest.
-    Unless told to `combine`, the one best model gets all the weight.
+    Unless told to `combine`, the one best model gets all the weight. Where the rows are of few
+    `samples`, a component costs what Akaike's criterion asks.
     """
     folds = [*grouped, *forward]
     trains = [train for train, _ in folds] + [np.concatenate([test for _, test in grouped])]
@@ -72,7 +74,9 @@ def search(
     ]
     errors = [np.concatenate([each[fold] for _, each in fits]) for fold in range(len(folds))]
     by_group, by_time = errors[: len(grouped)], errors[len(grouped) :]
-    handicaps = np.concatenate([family.handicaps for family in design.families])
+    per_component = max(_PER_COMPONENT, 2 / (samples or len(trains[-1])))
+    handicaps = np.concatenate([family.handicaps for family in design.families])[:, None]
+    handicaps = handicaps + per_component * np.arange(_COMPONENTS)
     final = _weigh([by_group, by_time], handicaps, combine)
     weights = [final] * len(trains)
     if len(grouped) > 2:
@@ -116,8 +120,7 @@ def _weigh(schemes: list[list[Floats]], handicaps: Floats, combine: bool) -> Flo
     """Weights of (recipes, components), from each validation scheme's errors by fold."""
     errors = [np.concatenate(folds, axis=2) for folds in schemes if folds]
     squares = np.array([np.einsum("rcn,rcn->rc", e, e) / e.shape[2] for e in errors])
-    scores = np.log(squares + 1e-30).mean(axis=0) + handicaps[:, None]
-    scores += _PER_COMPONENT * np.arange(_COMPONENTS)
+    scores = np.log(squares + 1e-30).mean(axis=0) + handicaps
     scores -= scores.min()
     if not combine:
         return np.eye(1, scores.size, int(scores.argmin())).reshape(scores.shape)

@@ -67,4 +67,5 @@ def _pilot_scores(pilot: Design, features: Floats, truth: Floats, groups: Indice
     tamed = np.clip(truth, low - (high - low), high + (high - low)) if high > low else truth
     folds = within(rows, grouped_folds(groups[rows], strata=truth[rows]))
     errors = search(pilot, features, tamed, folds, combine=False).errors
-    return np.log(errors.min(axis=1) + 1e-30)
+    scores: Floats = np.log(errors.min(axis=1) + 1e-30)
+    return scores

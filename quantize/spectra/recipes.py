@@ -13,15 +13,16 @@ from edge.core.reading import Floats, Signal
 from quantize.data.splits import Indices
 from quantize.spectra.curvature import Curvature
 from quantize.spectra.noise import band_means, channel_noise, noise_weights
-from quantize.spectra.views import Form, Linear, Model, Scatter, View
+from quantize.spectra.views import LN10, Form, Linear, Model, Scatter, View
 
 _MOST_BANDS = 300  # finer spectra are binned: the search's cost is quadratic in bands
 _CURVE_SCALE = 0.03  # of the squares beside the bands, so that they enter late
 _ABSORBANCE = (-2, 8)  # outside this, "absorbance" is on some other scale and has no light form
 
 # What is expected of a variant before validation, in log squared error. Validation cannot see
-# drift that has not happened yet; squares suffer most from it, and steady recipes least.
-_HANDICAPS = {"": 0.0, ", steady": -0.1, ", curved": 0.1}
+# drift that has not happened yet; squares suffer most from it, and blind recipes least.
+_CURVED_HANDICAP, _BLIND_HANDICAP = 0.1, -0.1
+_FINEST_WAVE = 5  # the degree of a polynomial across the spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Design:
     def model(self, coefficients: Floats, offset: Floats) -> Model:
         """What gives `features @ coefficients + offset` straight from spectra."""
         *bands, squares = self._blocks()
-        terms = {
+        terms: dict[View, Floats] = {
             family.view: family.to_bands @ coefficients[own]
             for family, own in zip(self.families, bands, strict=True)
         }
@@ -90,15 +91,15 @@ def single_recipe(
 def all_recipes(
     values: Floats, signal: Signal, view: View, name: str, curvature: Curvature
 ) -> Family:
-    """Savitzky-Golay filters of a view, each plain, steady and curved.
+    """Savitzky-Golay filters of a view, each plain, curved and blind.
 
-    A steady recipe is blind to the smooth changes of gain that an ageing white reference or lamp
-    brings. A curved one may also use the squares.
+    A curved recipe may also use the squares. A blind one cannot see the changes that an ageing
+    white reference, lamp or detector brings.
     """
     to_bands = band_means(len(view.channels), _MOST_BANDS)
     bands = view.apply(values) @ to_bands
     weighting = np.diag(_band_weights(values, view, to_bands))
-    drifts = _gain_drifts(values, signal, view) @ to_bands
+    drifts = _drifts(values, signal, view)
     shapes = {
         "": weighting,
         ", smoothed": weighting @ _savitzky_golay(len(weighting), 0.045, 0),
@@ -107,17 +108,15 @@ def all_recipes(
     }
     names, filters, handicaps = [], [], []
     for shape_name, shape in shapes.items():
-        drifting = orth((drifts @ shape).T, 1e-6)
-        steady = shape - shape @ drifting @ drifting.T
         curve = _CURVE_SCALE**2 * np.var(bands @ shape, axis=0).sum()
-        for variant, linear, squares in (
-            ("", shape, 0),
-            (", steady", steady, 0),
-            (", curved", shape, curve),
-        ):
+        variants = [("", shape, 0.0, 0.0), (", curved", shape, curve, _CURVED_HANDICAP)]
+        for variant, moves in drifts.items():
+            drifting = orth((moves @ to_bands @ shape).T, 1e-6)
+            variants.append((variant, shape - shape @ drifting @ drifting.T, 0.0, _BLIND_HANDICAP))
+        for variant, linear, squares, handicap in variants:
             names.append(_named(name, view) + shape_name + variant)
             filters.append(block_diag(linear @ linear.T, squares * np.eye(curvature.count)))
-            handicaps.append(_HANDICAPS[variant])
+            handicaps.append(handicap)
     return Family(view, to_bands, names, np.array(filters), np.array(handicaps))
 
 
@@ -137,9 +136,25 @@ def _savitzky_golay(bands: int, share: float, derivative: int) -> Floats:
     return matrix
 
 
-def _gain_drifts(values: Floats, signal: Signal, view: View) -> Floats:
-    """How the view of the mean spectrum moves when the gain shifts, tilts or bows."""
-    mean = values.mean(axis=0, keepdims=True)
-    waves = 1e-6 * np.polynomial.legendre.legvander(np.linspace(-1, 1, values.shape[1]), 2).T
-    drifted = mean + waves if signal == "absorbance" else mean * (1 + waves)
-    return view.apply(drifted) - view.apply(mean)
+def _drifts(values: Floats, signal: Signal, view: View) -> dict[str, Floats]:
+    """By variant, the directions in which an ageing instrument moves the view of the mean spectrum.
+
+    The gain shifts, tilts and bows, or waves more finely; the axis slips; stray light comes in.
+    """
+    mean = values.mean(axis=0)
+    waves = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(mean)), _FINEST_WAVE).T
+    slip = np.gradient(mean)
+    if signal == "absorbance":
+        gains, stray = waves, np.exp(LN10 * (mean - mean.max()))
+    else:
+        gains, stray = waves * mean, np.full(len(mean), np.abs(mean).max())
+    changes = np.vstack([gains, slip * np.abs(mean).max() / np.abs(slip).max(), stray])
+    moves = view.apply(mean + 1e-7 * changes) - view.apply(mean[None])
+    sizes = np.linalg.norm(moves, axis=1, keepdims=True)
+    # What scatter correction has removed already leaves only rounding error.
+    moves /= np.where(sizes > 1e-4 * np.median(sizes), sizes, np.inf)
+    return {
+        ", blind to gain": moves[:3],
+        ", blind to waves": moves[:-2],
+        ", blind to ageing": moves[[0, 1, 2, -2, -1]],
+    }

@@ -16,7 +16,7 @@ from quantize.spectra.recipes import Design
 from quantize.spectra.suspects import Suspect, wrong_values
 
 # An interval is used for longer than the weeks that set it, and drift grows.
-_DRIFT_MARGIN = 1.15
+_DRIFT_MARGIN = 1.25
 _RECIPES_NAMED = 6
 
 
@@ -44,14 +44,15 @@ def regress(
     suspects = wrong_values(design, features, truth, data.samples, rows) if automatic else []
     rows = rows[~np.isin(data.samples[rows], [suspect.sample for suspect in suspects])]
     grouped, forward = data.grouped_folds(rows, truth), data.forward_folds(rows)
-    ensemble = search(design, features, truth, grouped, forward, combine=automatic)
+    count = len(set(data.samples[rows]))
+    ensemble = search(design, features, truth, grouped, forward, combine=automatic, samples=count)
     by_group, by_time = ensemble.held_out(features, grouped), np.full(len(truth), np.nan)
     drifted = []
     for fold, (_, test) in enumerate(forward, len(grouped)):
         by_time[test] = ensemble.predict(features[test], fold)
         drifted.append((by_time - truth)[test])
-    width = half_width((by_group - truth)[rows])
-    width = _DRIFT_MARGIN * max(width, half_width(np.concatenate(drifted)) if drifted else 0)
+    errors = [(by_group - truth)[rows], *([np.concatenate(drifted)] if drifted else [])]
+    width = max(half_width(each, _DRIFT_MARGIN) for each in errors)
     target = Quantity(
         name,
         width,

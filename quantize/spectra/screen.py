@@ -32,10 +32,17 @@ class Screen(Squares):
 
 
 def fit_screen(
-    wavelength_nm: Floats, values: Floats, signal: Signal, folds: Sequence[Fold]
+    wavelength_nm: Floats,
+    values: Floats,
+    signal: Signal,
+    folds: Sequence[Fold],
+    form: Form | None = None,
 ) -> Screen:
-    """Fit to all rows, with limits from the test rows of `folds`."""
-    form = Form.absorbance(values, signal)
+    """Fit to all rows, with limits from the test rows of `folds`.
+
+    Given a model's `form` of absorbance, the two share their logarithm in the graph.
+    """
+    form = form or Form.absorbance(values, signal)
     rows = form.apply(values)
     noise = channel_noise(rows)
     weights = 1 / np.hypot(noise / np.median(noise[np.isfinite(noise)]) / 3, 1)
