@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import sqlalchemy as sa
 from flask import Flask, abort, render_template, request
 from sqlalchemy.exc import DataError, DBAPIError
 
+from edge.core.finding import VERDICTS
 from edge.panel.web import is_loopback, new_app, serving
 from fleet.dashboard import wording
-from fleet.dashboard.asked import PERIODS, close_database, engine, link
+from fleet.dashboard.asked import PAGE, PERIODS, close_database, engine, link
 from fleet.dashboard.pages import commands, drift, laboratory, login, milk, records, units
 from fleet.store.database import describe_fault
 from fleet.store.schema import QUANTITIES
@@ -41,7 +41,13 @@ def create_app(engine: sa.Engine, host: str, names: Collection[str] = ()) -> Fla
     app.teardown_request(close_database)
     app.register_error_handler(DBAPIError, _database_fault)
     app.jinja_env.globals.update(
-        say=wording, link=link, periods=PERIODS, quantities=QUANTITIES, zip=zip
+        say=wording,
+        link=link,
+        periods=PERIODS,
+        quantities=QUANTITIES,
+        verdict_order=VERDICTS[::-1],
+        page_rows=PAGE,
+        zip=zip,
     )
     for template in app.jinja_env.list_templates():  # so that no visitor waits for compiling
         app.jinja_env.get_template(template)
@@ -54,7 +60,7 @@ def _refuse_nul() -> None:
         abort(400, "The address holds a NUL character.")
 
 
-def _database_fault(error: DBAPIError) -> tuple[Any, int]:
+def _database_fault(error: DBAPIError) -> tuple[str, int]:
     _log.warning("%s", describe_fault(engine(), error))
     if isinstance(error, DataError):
         message, status = "The database cannot hold a value that was sent.", 400

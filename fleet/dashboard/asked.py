@@ -66,8 +66,8 @@ def day(field: str, label: str) -> int | None:
 def period() -> range:
     last = day("until", "Until")
     last = today() if last is None else last
-    if last < 366 or last > 10**6:
-        raise InputError("Until: give a date between the years 1971 and 4000.")
+    if not 365 <= last <= today() + 365:
+        raise InputError("Until: give a date between 1971 and a year from now.")
     return range(last + 1 - int(forms.choice("days", "Period", PERIODS) or 30), last + 1)
 
 

@@ -12,6 +12,7 @@ from edge.core.messages import Heartbeat
 from edge.panel.words import duration
 from fleet.dashboard.wording import ago
 from fleet.store.schema import DAY_S, alerts, commands, journals, units
+from fleet.store.search import unindexed
 from fleet.store.units import decode_heartbeat
 
 UNSUCCESSFUL = ("refused", "failed", "expired")
@@ -120,7 +121,7 @@ def _unmended_commands(now: float) -> sa.Select[Any]:
         later.unit == c.unit,
         later.action == c.action,
         later.issued > c.issued,
-        later.state.concat("") == "done",
+        unindexed(later.state) == "done",
     )
     recent = c.state.in_(UNSUCCESSFUL) & (c.updated > now - _COMMAND_S)
     return sa.select(c.unit, c.summary, c.state, c.reason).where(recent, ~mended).order_by(c.issued)

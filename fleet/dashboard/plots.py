@@ -1,20 +1,24 @@
 """The dashboard's charts, from totals, laboratory samples and readings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 import numpy as np
 
-from edge.core.finding import Z95
+from edge.core.finding import Z95, Finding
 from edge.core.reading import Spectrum
-from edge.panel.charts import Bars, Lines, Point, daily_bars, lines
+from edge.core.record import Record
+from edge.panel.charts import Bars, Lines, Point, control_charts, daily_bars, lines
+from edge.panel.words import quantity
 from fleet.control.accuracy import pair_of
 from fleet.control.laboratory import Matched
 from fleet.store.schema import DAY_S, QUANTITIES
 from fleet.store.trends import Totals
 
 Days = Mapping[int, Totals]
+Figure = Callable[[Totals], float | None]
 
 _DRAWN_SCANS = 12
 _DRAWN_CHANNELS = 1000
@@ -27,15 +31,30 @@ def verdicts(totals: Days, days: range) -> Bars | None:
     return daily_bars({day: totals[day].verdicts if day in totals else {} for day in days})
 
 
-def composition(totals: Days, days: range, beside: Days) -> dict[str, Lines]:
-    """By finding: the daily means, with those of a wider group `beside` them."""
-    found, bars = {}, verdicts(totals, days)
+def over_time(totals: Days, days: range, beside: Days) -> dict[str, Lines]:
+    """By title: daily figures, with those of a wider group `beside` them."""
+    figures: dict[str, Figure] = {"Failed or referred, in % of deliveries": _unaccepted_pct}
     for name in QUANTITIES:
-        own, wider = _means(totals, name), _means(beside, name)
-        chart = lines({"Daily mean": own, "For comparison": wider}, dated=True)
-        if own and chart and bars:
-            found[name] = replace(chart, x=bars.x)
+        figures[f"{quantity(name)}, daily mean in %"] = partial(Totals.mean, name=name)
+    found, axis = {}, daily_bars({days[0]: {}, days[-1]: {}})
+    for title, figure in figures.items():
+        own, wider = _daily(totals, figure), _daily(beside, figure)
+        chart = lines({title: own, "For comparison": wider}, dated=True)
+        if own and chart and axis:
+            found[title] = replace(chart, x=axis.x)
     return found
+
+
+def of_checks(checks: Sequence[Record]) -> dict[str, Lines | None]:
+    """By finding, the control chart."""
+
+    def drawable(finding: Finding) -> bool:
+        numbers = (finding.value, finding.low, finding.high)
+        return all(isinstance(number, float) and abs(number) < _LARGEST for number in numbers)
+
+    return control_charts(
+        [check for check in checks if all(map(drawable, check.findings.values()))]
+    )
 
 
 def against_laboratory(samples: Sequence[Matched]) -> dict[str, Lines | None]:
@@ -62,9 +81,19 @@ def spectrum(scans: Sequence[Spectrum]) -> Lines | None:
         points = np.column_stack([scan.wavelength_nm, scan.values])
         points = points[(np.abs(points) < _LARGEST).all(axis=1)]
         series[f"Scan {number}"] = points[:: len(points) // _DRAWN_CHANNELS + 1].tolist()
-    return lines(series, dated=False)
+    chart = lines(series, dated=False)
+    if chart is None:
+        return None
+    wavelengths = [nm for points in series.values() for nm, _ in points]
+    low, high = min(wavelengths), max(*wavelengths, min(wavelengths) + 1)
+    ticks = [tick for tick in chart.x.ticks if low <= tick[0] <= high]
+    return replace(chart, x=replace(chart.x, low=low, high=high, ticks=ticks))
 
 
-def _means(totals: Days, name: str) -> list[Point]:
-    means = ((day, totals[day].mean(name)) for day in sorted(totals))
-    return [(day * DAY_S, mean) for day, mean in means if mean is not None]
+def _unaccepted_pct(totals: Totals) -> float:
+    return 100 * totals.share("fail", "refer")
+
+
+def _daily(totals: Days, figure: Figure) -> list[Point]:
+    values = ((day, figure(totals[day])) for day in sorted(totals))
+    return [(day * DAY_S, value) for day, value in values if value is not None]

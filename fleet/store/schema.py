@@ -191,7 +191,7 @@ laboratory = Table(
     metadata,
     Column("unit", Text, primary_key=True),
     Column("sample", Text, primary_key=True),
-    Column("entered", Double, nullable=False),
+    Column("entered", Double, nullable=False, index=True),
     Column("results", LargeBinary, nullable=False),
 )
 

@@ -82,7 +82,7 @@ def newest_test(db: sa.Connection, unit: str, sample: str) -> sa.Row[Any] | None
 
 def unindexed(column: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
     """The same text, as an expression for which the database will try no index."""
-    return column.concat("")
+    return column.concat(sa.literal_column("''", sa.Text))
 
 
 def _conditions(search: Search) -> tuple[list[Condition], list[Condition]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from flask import Blueprint, render_template
+from flask import Blueprint, render_template, request
 
 from fleet.dashboard import asked
 from fleet.dashboard.asked import database
@@ -33,6 +33,8 @@ def refused_strangers(unit: str | None) -> Sequence[Any]:
 def listing() -> str:
     db, unit, rollout = database(), asked.text("unit"), asked.text("rollout")
     chosen = [column == text for column, text in ((_c.unit, unit), (_c.rollout, rollout)) if text]
+    if before := request.args.get("before", type=float):
+        chosen.append(_c.issued < before)
     newest = sa.select(rollouts).order_by(rollouts.c.created.desc()).limit(_ROLLOUTS)
     shown = db.execute(newest).all()
     counted = sa.select(_c.rollout, _c.state, sa.func.count()).group_by(_c.rollout, _c.state)
@@ -44,6 +46,6 @@ def listing() -> str:
         rollouts=shown,
         progress=progress,
         unsuccessful=newest_commands(*chosen, _c.state.in_(UNSUCCESSFUL)),
-        refusals=[] if rollout else refused_strangers(unit),
+        refusals=[] if rollout or before else refused_strangers(unit),
         others=newest_commands(*chosen, _c.state.not_in(UNSUCCESSFUL)),
     )

@@ -50,7 +50,7 @@ def over_time() -> ResponseReturnValue:
         simulated=simulated,
         total=Totals.of(list(daily[simulated].values())),
         verdicts=plots.verdicts(daily[simulated], days),
-        composition=plots.composition(daily[simulated], days, wider),
+        lines=plots.over_time(daily[simulated], days, wider),
         ranked_days=ranked_days,
         listed=asked.one_page(ranked),
     )

@@ -19,6 +19,7 @@ from fleet.dashboard.stored import Stored, leaf_through
 from fleet.store.entries import decode_entry, decode_record, of_journal
 from fleet.store.schema import DAY_S, entries, laboratory, readings
 from fleet.store.search import Place, Search, find, find_all, of_delivery
+from fleet.store.units import all_health
 
 pages = Blueprint("records", __name__)
 
@@ -37,7 +38,6 @@ def search() -> str:
         rows=rows,
         older=older,
         full=len(rows) == asked.PAGE,
-        verdicts=VERDICTS[::-1],
         purposes=PURPOSES,
     )
 
@@ -54,6 +54,7 @@ def show(number: int) -> str:
     db, row = database(), _row(number)
     sample = (laboratory.c.unit == row.unit) & (laboratory.c.sample == row.sample)
     known = db.scalar(sa.select(laboratory.c.results).where(sample))
+    health = all_health(db, [row.unit]).get(row.unit)
     history = of_delivery(db, row.unit, row.delivery) if row.delivery else []
     try:
         stored, damage = _stored(row), None
@@ -64,6 +65,9 @@ def show(number: int) -> str:
         row=row,
         site=asked.scope().site_of.get(row.unit, row.unit),
         record=decode_record(row.body),
+        bundle_names={sha256[:8]: name for name, sha256 in health.bundles.items()}
+        if health
+        else {},
         synced=msgspec.json.decode(row.body).get("synced", True),
         known=msgspec.json.decode(known) if known else {},
         history=[(entry, decode_entry(entry.kind, entry.body)) for entry in history],

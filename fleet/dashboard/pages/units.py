@@ -4,7 +4,6 @@ import sqlalchemy as sa
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from edge.panel.charts import control_charts
 from fleet.control.accuracy import Agreement, on_this_spectrometer, pairs_of
 from fleet.dashboard import asked, plots
 from fleet.dashboard.asked import database
@@ -65,11 +64,9 @@ def unit(name: str) -> str:
         daily=daily,
         simulated=simulated,
         verdicts=plots.verdicts(daily[simulated], days),
-        composition=plots.composition(
-            daily[simulated], days, trends.by_day(db, days, None)[simulated]
-        ),
+        lines=plots.over_time(daily[simulated], days, trends.by_day(db, days, None)[simulated]),
         checks=checks,
-        control_charts=control_charts([decode_record(check.body) for check in checks]),
+        control_charts=plots.of_checks([decode_record(check.body) for check in checks]),
         samples=samples,
         errors=plots.against_laboratory(samples),
         agreements=[
