@@ -112,7 +112,10 @@ def _fit_ellipses(slopes: Floats, centres: Points, radii: Floats, signs: Floats)
     """Find the edge on each ray, and fit a smooth outline that ignores the strays."""
     offsets = np.linspace(-1, 1, 9, dtype=np.float32)
     fitted = np.zeros((len(radii), _RAYS), np.float32)
+    shift = np.zeros((len(radii), 2), np.float32)
     for width in (0.25, 0.15):
+        # Seen from off its centre, a circle is no sum of the shapes. So the centre moves.
+        centres, fitted = centres + shift.view(np.complex64), fitted - shift @ _SHAPES.T[1:3]
         tried = fitted[..., None] + ((width * radii + 0.3) * offsets)[:, None]
         points = centres[..., None] + (radii[..., None] + tried) * _OUTWARD[:, None]
         found = _sample(slopes, points)
@@ -121,14 +124,14 @@ def _fit_ellipses(slopes: Floats, centres: Points, radii: Floats, signs: Floats)
         top = np.take_along_axis(fall, fall.argmax(axis=2)[..., None], axis=2)
         peaks = np.maximum(fall - 0.7 * top, 0) + 1e-9
         edge = np.einsum("nrk,nrk->nr", peaks, tried) / np.einsum("nrk->nr", peaks)
-        weights = trust = np.minimum(top / (np.median(top, axis=1, keepdims=True) + 1e-6), 1)[
-            ..., 0
-        ]
+        trust = np.minimum(top[..., 0] / (np.median(top, axis=1) + 1e-6), 1)
+        weights = trust
         for _ in range(2):
             normal = np.tensordot(weights, _SHAPES[:, :, None] * _SHAPES[:, None], 1) + _STIFFNESS
             shape = np.linalg.solve(normal, ((weights * edge) @ _SHAPES)[..., None])[..., 0]
             fitted = shape.astype(np.float32) @ _SHAPES.T
             weights = trust / (1 + ((edge - fitted) / (0.08 * radii)) ** 2)
+        shift = shape[:, 1:3].astype(np.float32)
     return np.asarray(centres + (radii + fitted) * _OUTWARD)
 
 

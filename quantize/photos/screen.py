@@ -8,16 +8,15 @@ from edge.core.reading import Floats
 from quantize.photos.ensemble import SPANS
 from quantize.photos.models import Linear, Quadratic
 
-# What lies around the dish is no part of the milk, so it is not screened.
 _WATCHED = {
     "appearance": {
-        "colour": slice(0, SPANS["rim"].stop),
+        "colour": slice(0, SPANS["surround"].stop),
         "texture": slice(SPANS["contrast"].start, None),
     },
     "paper": {"picture": slice(None)},
 }
 _SHRINKAGE = 0.3  # of a statistic's variance: a few dozen photos show few directions well
-_MARGIN, _FAR = 2.0, 30.0
+_MARGIN, _FAR = 3.0, 20.0  # sound photos of another day reach twice the usual distance
 
 
 def fit_screen(scaled: Floats, spec: PhotoInput) -> Quadratic:
