@@ -10,8 +10,10 @@ import msgspec
 
 from edge.cli.wiring import Services, services
 from edge.core.record import Stamped
+from edge.sim.milk import Milk
 from edge.sim.rig import Rig
 from edge.sim.spectra import Spectrometer
+from edge.unit.chart import TARGET_DISHES
 from edge.unit.panel_config import PanelConfig
 from edge.unit.status import Status
 from edge.unit.uplink_config import BrokerConfig, UplinkConfig
@@ -21,6 +23,8 @@ from fleet.demo.show import Show
 _BUNDLES = ("demo-spectra", "demo-photos", "demo-micrographs")
 _SITES = ("Valley", "Hillside", "Lakeshore")
 _OPENING = 8
+_CHECK_MILK = Milk()
+_CHECK_EVERY = 6
 _GIVE_UP_S = 3.0
 _BETWEEN_DELIVERIES_S = 5.0
 
@@ -66,6 +70,8 @@ def serve(folder: Path, broker: BrokerConfig, show: Show) -> None:
         show.say("Press Ctrl-C to stop.")
         for turn in itertools.count():
             for other, arriving in others:
+                if turn < TARGET_DISHES or turn % _CHECK_EVERY == 0:
+                    other.deliver(_CHECK_MILK, purpose="check", lot="UHT-1")
                 _deliver(other, next(arriving))
             time.sleep(_BETWEEN_DELIVERIES_S if turn >= _OPENING else 0)
 
