@@ -14,6 +14,7 @@ _EMPTY = {"", "-", "--", "–", "—", "nan", "na", "n/a", "n.a.", "#n/a", "null
 _TIDY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "'": " ", "’": " ", "．": "."})
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_MILLIONS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}\1\d{3}")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = re.compile(r"[-+]?[\d., ]*([.,])\d+([eE][-+]?\d+)?")
 
@@ -23,8 +24,10 @@ def is_empty(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark of the first cell that shows it: 3,5 does and 1,234 does not."""
+    """The decimal mark of the first cell that shows it: 3,5 and 1.500.000 do, 1,234 does not."""
     for cell in map(_tidy, cells):
+        if millions := _MILLIONS.fullmatch(cell):
+            return "," if millions[1] == "." else "."
         match = _DECIMAL.fullmatch(cell)
         if match and cell.count(match[1]) == 1 and not _EITHER_WAY.fullmatch(cell):
             return match[1]

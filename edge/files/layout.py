@@ -71,7 +71,8 @@ def _channels(cells: Sequence[str], table: Table) -> dict[int, float]:
     usual = Counter(match["prefix"] for match in matches.values()).most_common(1)
     found = {n: match["number"] for n, match in matches.items() if match["prefix"] == usual[0][0]}
     texts = list(found.values())
-    mark = decimal_mark(texts) or table.decimal_mark(texts)
+    # A header such as 962.860 is text to a spreadsheet, so it keeps its point among commas.
+    mark = decimal_mark(texts) or (table.decimal_mark(texts) if "," in "".join(texts) else ".")
     channels = {}
     for place, text in found.items():
         try:

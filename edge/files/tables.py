@@ -123,12 +123,12 @@ class Table(Mapping[str, list[str]]):
 
     def decimal_mark(self, cells: Sequence[str]) -> str | None:
         """The mark in `cells` such as 1,234, going by the rest of the table."""
+        rows = map(self.grid.cells, self.grid.rows[:SAMPLED_ROWS])
+        if shown := decimal_mark(chain.from_iterable(rows)):
+            return shown
         if not any("," in cell for cell in cells):
             return "."
-        rows = map(self.grid.cells, self.grid.rows[:SAMPLED_ROWS])
-        return decimal_mark(chain.from_iterable(rows)) or (
-            "," if self.grid.delimiter == ";" else None
-        )
+        return "," if self.grid.delimiter == ";" else None
 
     def times(self, name: str) -> NDArray[np.datetime64]:
         """The column as times to the second, NaT where a cell is empty."""

@@ -160,3 +160,15 @@ def test_any_text_and_number_survive_a_round_trip(rows, delimiter, encoding):
 
     assert read.text("name") == [name.strip() for name, _ in rows]
     assert read.numbers("x").tolist() == [number for _, number in rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample;fat;scc\nm1;4,12;98.000\nm2;3,9;120.000\n",
+        "sample;fat;scc\nm1;4;98.000\nm2;4;120.000\nm3;4;1.500.000\n",
+        'sample,fat,scc\nm1,4,"98,000"\nm2,4,"120,000"\nm3,4,"1,500,000"\n',
+    ],
+)
+def test_thousands_are_told_from_decimals_by_the_rest_of_the_table(text):
+    assert table(text).numbers("scc")[:2].tolist() == [98000, 120000]
