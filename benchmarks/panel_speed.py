@@ -55,14 +55,14 @@ def fill(folder, record):
 
 def show(title, request):
     taken = []
-    while len(taken) < 4 and sum(taken) < 1 + 2 * (len(taken) < 2):
+    while len(taken) < 2 or (len(taken) < 5 and sum(taken) < 1):
         began = time.process_time()
         response = request()
         size = len(response.data)
         taken.append(time.process_time() - began)
         assert response.status_code < 400, title
-    again = f"{1000 * min(taken[1:]):8.1f} ms" if taken[1:] else ""
-    print(f"{title:38}{1000 * taken[0]:8.1f} ms{again:11}{size / 1000:10.1f} kB", flush=True)
+    first, again = 1000 * taken[0], 1000 * min(taken[1:])
+    print(f"{title:38}{first:8.1f} ms{again:8.1f} ms{size / 1000:10.1f} kB", flush=True)
 
 
 def main(folder):

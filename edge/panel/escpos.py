@@ -74,7 +74,7 @@ def _rows(line: Line, dots: int) -> Iterator[Image.Image]:
 
 def _wrap(text: str, style: str, dots: int) -> Iterator[str]:
     row = ""
-    for word in text.split():
+    for word in re.findall(r"[\S\xa0]+", text):
         if row and _width(f"{row} {word}", style) > dots:
             yield row
             row = ""

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from edge.core.wording import _
 from edge.panel import words
 from edge.store.deliveries import Delivery
-from edge.store.shifts import Summary
+from edge.store.shifts import COMPOSITION, Summary
 from edge.store.suppliers import Supplier
 
 
@@ -29,9 +29,11 @@ def delivery_slip(title: str, delivery: Delivery, supplier: Supplier | None) -> 
     yield Line(_("Quantity"), words.kilograms(record.quantity_kg), "strong")
     yield Line()
     for name, finding in record.findings.items():
-        yield Line(words.quantity(name), words.value(name, finding.value))
+        # "Added water 2 %", without an interval that reaches zero, would accuse an honest farmer.
+        if name in COMPOSITION or finding.low is None or finding.low > 0:
+            yield Line(words.quantity(name), words.value(name, finding.value))
     yield Line(words.verdict(delivery.verdict), style="large")
-    yield from map(Line, record.reasons)
+    yield from (Line(words.unbroken(reason)) for reason in record.reasons)
     if delivery.standing != delivery.verdict:
         yield Line(words.standing(delivery.standing), style="strong")
     if change := delivery.cancellation or delivery.override:

@@ -73,7 +73,9 @@ def merged_results(table: Table) -> list[LabResult]:
         if any(known.setdefault(name, value) != value for name, value in result.values.items()):
             fault = _("sample {id} is listed twice, differently").format(id=result.sample)
             raise InputError(f"{table.where(row)}: {fault}")
-    return [result for result in merged.values() if result.values]
+    if results := [result for result in merged.values() if result.values]:
+        return results
+    raise InputError(_("{file} holds no results.").format(file=table.source))
 
 
 def _finding_name(heading: str) -> str:

@@ -103,16 +103,29 @@ def shift_start(journal: Journal, before_seq: int | None = None) -> int:
 
 
 def shifts_during(journal: Journal, since: float, until: float) -> Iterator[Stamped]:
-    """The entries of whole shifts, since a delivery's corrections may come after midnight."""
-    ends = [
-        stamped.seq
-        for newest_first in (False, True)
-        for stamped in journal.find(since=since, until=until, newest_first=newest_first, limit=1)
-    ]
-    if ends:
-        end = _end_after(journal, ends[1])
-        start = shift_start(journal, ends[0])
-        yield from journal.find(after_seq=start, before_seq=end.seq if end else None)
+    """The entries of each shift that touches these times: a correction may come after midnight.
+
+    They need not be neighbours, since the clock may have jumped.
+    """
+    last = 0
+    for stamped in journal.find(since=since, until=until):
+        if stamped.seq > last + 1:
+            for rest in _rest_of_shift(journal, last, stamped.seq):
+                yield rest
+                last = rest.seq
+            start = max(last, shift_start(journal, stamped.seq))
+            yield from journal.find(after_seq=start, before_seq=stamped.seq)
+        yield stamped
+        last = stamped.seq
+    yield from _rest_of_shift(journal, last, journal.last_seq + 1)
+
+
+def _rest_of_shift(journal: Journal, seq: int, before_seq: int) -> Iterator[Stamped]:
+    if seq:
+        end = _end_after(journal, seq)
+        yield from journal.find(
+            after_seq=seq, before_seq=min(before_seq, end.seq) if end else before_seq
+        )
 
 
 def _end_after(journal: Journal, seq: int) -> Stamped | None:

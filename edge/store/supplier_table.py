@@ -73,7 +73,7 @@ def _letters(heading: str) -> str:
 
 def _milk(cell: str, milks: Collection[str]) -> str | None:
     """Registers also write "Cow milk", "Buff." or just "C"."""
-    word = cell.lower().removesuffix(" milk").rstrip(".")
+    word = key(cell).removesuffix(" milk").rstrip(".")
     if word in ("", "-", "n/a"):
         return None
     meant = [milk for milk in milks if milk.startswith(word)]

@@ -112,10 +112,12 @@ def test_a_pay_period_holds_its_days_deliveries_with_their_later_corrections(rig
     deliver_on(12, 1, "late")
     decision = {"action": "reject", "reason": "sour", "operator": "Ann"}
     client.post(f"/deliveries/{last}/override", data=decision)
+    deliver_on(10, 5, "clock set back")
     rows = exported(client, "/shift/period.csv?first=2030-01-10&last=2030-01-11")
     assert [(r["supplier"], r["outcome"]) for r in rows] == [
         ("first", "accept"),
         ("last", "reject"),
+        ("clock set back", "accept"),
     ]
     assert exported(client, "/shift/period.csv?first=2029-01-01&last=2029-01-01") == []
     assert client.get("/shift/period.csv?first=9999-12-31&last=soon").status_code == 400

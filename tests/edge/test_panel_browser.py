@@ -10,8 +10,10 @@ import zipfile
 
 import numpy as np
 import pytest
+from flask import Flask
 
 from edge.instruments.config import PinsConfig
+from edge.panel.web import serving
 from edge.sim.milk import Milk, milking, random_cow
 from tests.support.browser import (
     PHONE,
@@ -145,6 +147,17 @@ def test_prompts_a_barcode_and_the_units_own_button(page, tmp_path):
         ]
     expect(page.locator("#no-contact")).to_be_visible()
     expect(page.locator(".verdict")).to_be_hidden()
+
+
+def test_a_form_on_another_site_ends_no_shift(page, tmp_path):
+    other = Flask(__name__)
+    with served(tmp_path) as (rig, url), serving(other, "127.0.0.1", 0) as other_url:
+        form = f'<form method="post" action="{url}shift/end"><button>Win</button></form>'
+        other.add_url_rule("/", "form", lambda: form)
+        page.goto(other_url)
+        press(page, "Win")
+        expect(page.get_by_role("alert")).to_contain_text("another site")
+        assert rig.unit.journal.count(kind="shift") == 0
 
 
 def test_an_inspection_ends_in_evidence_that_one_changed_byte_spoils(page, tmp_path):

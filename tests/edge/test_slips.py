@@ -8,10 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from edge.core.errors import DeviceError
+from edge.core.finding import Finding
+from edge.core.record import Record
 from edge.panel import escpos
-from edge.panel.slip import Line
+from edge.panel.slip import Line, delivery_slip
 from edge.sim.milk import Milk
 from edge.sim.rig import Rig
+from edge.store.deliveries import Delivery
 from tests.support.needs import need_program
 from tests.support.panel import SUPPLIERS, client_of, submit, upload
 
@@ -57,6 +60,17 @@ def test_each_delivery_is_printed_and_a_dead_printer_loses_none(tmp_path):
         assert submit(client, rig, "/deliveries", supplier="007").entry.verdict == "pass"
         rig.wait_for(lambda status: "printer" in status.alerts)
         assert client.post("/shift/slip").status_code == 503
+
+
+def test_a_slip_names_no_adulterant_that_was_not_detected():
+    def lines(water):
+        findings = {"fat_pct": Finding(0.1, 0.0, 0.2), "added_water_pct": water}
+        delivery = Delivery("d", 0, Record("d", "pass", [], findings, "accept"), 1)
+        return {line.text: line.value for line in delivery_slip("Dairy", delivery, None)}
+
+    honest = lines(Finding(2, 0, 9))
+    assert honest["Fat"] == "0.10 %" and "Added water" not in honest
+    assert lines(Finding(20, 13, 27))["Added water"] == "20 %"
 
 
 def test_a_name_is_drawn_and_never_sent_as_commands():

@@ -71,6 +71,7 @@ export function attendKeys(keys) {
   };
 
   addEventListener("focusin", ({ target }) => !keys.hidden && takesText(target) && offer(target));
+  addEventListener("reset", does.close);
   keys.addEventListener("mousedown", (event) => event.preventDefault()); // the field keeps its cursor
   addEventListener("click", ({ target, pointerType }) => {
     if (!keys.contains(target)) {
