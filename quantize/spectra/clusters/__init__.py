@@ -1,0 +1,1 @@
+"""Grouping spectra that have no labels."""
