@@ -43,6 +43,9 @@ def unit_name(number):
 
 
 def fill(engine, results, units):
+    if is_sqlite(engine):  # with a log, each byte is written twice; a new connection has one again
+        with engine.connect() as db:
+            db.exec_driver_sql("PRAGMA journal_mode = OFF")
     with writing(engine) as db:
         for index in entries.indexes:
             index.drop(db)
@@ -58,9 +61,6 @@ def fill(engine, results, units):
 
 
 def _entries_sql(db, results, units):
-    def text(expression):
-        return f"CAST({expression} AS text)"
-
     if is_sqlite(db):
         numbers = f"SELECT 0 UNION ALL SELECT n + 1 FROM numbers LIMIT {results}"
         as_bytes, fence = "CAST({} AS blob)", "LIMIT -1 OFFSET 0"
@@ -76,8 +76,8 @@ def _entries_sql(db, results, units):
         for name in _FINDINGS
     )
     body = (
-        f"""'{{"unit":"' || unit || '","journal":"{JOURNAL}","seq":' || seq || ',"time":' || moment"""
-        """ || ',"sample":"' || sample || '","verdict":"' || verdict || '","reasons":[],"""
+        f"""'{{"unit":"' || unit || '","journal":"{JOURNAL}","seq":' || seq || ',"time":'"""
+        """ || moment || ',"sample":"' || sample || '","verdict":"' || verdict || '","reasons":[],"""
         f""""findings":{{{findings}}},"action":"accept","simulated":true,"""
         f""""bundles":["{_BUNDLE[:8]}"],"rules":"demo@1","purpose":"' || purpose || '","""
         """"supplier":"' || supplier || '","milk":"cow","quantity_kg":' || kg"""
@@ -97,7 +97,8 @@ def _entries_sql(db, results, units):
             SELECT 'unit-' || (10000 + n % {units}) AS unit, n / {units} + 1 AS seq,
                 {int(time.time()) - span_s} + n * {span_s} / {results} AS moment,
                 CASE n / {units} % {a_day} WHEN 1 THEN 'check' ELSE 'delivery' END AS purpose,
-                substr({text(f"1001 + (n / {units} + n % {units}) % {SUPPLIERS}")}, 2) AS supplier,
+                substr(CAST(1001 + (n / {units} + n % {units}) % {SUPPLIERS} AS text), 2)
+                    AS supplier,
                 's' || n AS sample, 2 + {chance} % 37 AS kg,
                 CASE {chance} % 101 / 2 WHEN 0 THEN 'fail' WHEN 1 THEN 'refer'
                     WHEN 2 THEN 'borderline' WHEN 3 THEN 'invalid' ELSE 'pass' END AS verdict,

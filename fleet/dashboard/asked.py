@@ -41,7 +41,7 @@ def link(endpoint: str | None = None, **changes: Any) -> str:
     """This page, or another, with the present choices but for `changes`."""
     kept = {name: text for name, text in request.args.items() if text and name[:1].isalpha()}
     kept.pop("endpoint", None)
-    values = kept | ({} if endpoint else request.view_args or {}) | changes
+    values: dict[str, Any] = kept | ({} if endpoint else request.view_args or {}) | changes
     return url_for(endpoint or str(request.endpoint), **values)
 
 

@@ -28,6 +28,7 @@ _LARGEST = 1e12  # a wilder value is no measurement, and would leave no scale fo
 def verdicts(totals: Days, days: range) -> Bars | None:
     if not totals:
         return None
+    days = _worth_drawing(totals, days)
     return daily_bars({day: totals[day].verdicts if day in totals else {} for day in days})
 
 
@@ -36,9 +37,10 @@ def over_time(totals: Days, days: range, beside: Days) -> dict[str, Lines]:
     figures: dict[str, Figure] = {"Failed or referred, in % of deliveries": _unaccepted_pct}
     for name in QUANTITIES:
         figures[f"{quantity(name)}, daily mean in %"] = partial(Totals.mean, name=name)
+    days = _worth_drawing(totals, days)
     found, axis = {}, daily_bars({days[0]: {}, days[-1]: {}})
     for title, figure in figures.items():
-        own, wider = _daily(totals, figure), _daily(beside, figure)
+        own, wider = _daily(totals, days, figure), _daily(beside, days, figure)
         chart = lines({title: own, "For comparison": wider}, dated=True)
         if own and chart and axis:
             found[title] = replace(chart, x=axis.x)
@@ -90,10 +92,15 @@ def spectrum(scans: Sequence[Spectrum]) -> Lines | None:
     return replace(chart, x=replace(chart.x, low=low, high=high, ticks=ticks))
 
 
+def _worth_drawing(totals: Days, days: range) -> range:
+    """From the first day with deliveries, but at least a week."""
+    return range(min([*totals, days.stop - 7]), days.stop)
+
+
 def _unaccepted_pct(totals: Totals) -> float:
     return 100 * totals.share("fail", "refer")
 
 
-def _daily(totals: Days, figure: Figure) -> list[Point]:
-    values = ((day, figure(totals[day])) for day in sorted(totals))
+def _daily(totals: Days, days: range, figure: Figure) -> list[Point]:
+    values = ((day, figure(totals[day])) for day in days if day in totals)
     return [(day * DAY_S, value) for day, value in values if value is not None]

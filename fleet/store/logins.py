@@ -52,7 +52,8 @@ def begin_session(db: sa.Connection, name: str) -> str:
 
 def session_user(db: sa.Connection, token: str) -> str | None:
     alive = (sessions.c.token_hash == token_hash(token)) & (sessions.c.expires > time.time())
-    return db.scalar(sa.select(sessions.c.name).where(alive))
+    name: str | None = db.scalar(sa.select(sessions.c.name).where(alive))
+    return name
 
 
 def end_session(db: sa.Connection, token: str) -> None:

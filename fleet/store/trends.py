@@ -112,6 +112,6 @@ def _of_entries(
 
 def _grouped(db: sa.Connection, query: sa.Select[Any]) -> Grouped:
     found: Grouped = {False: {}, True: {}}
-    for simulated, key, *values in db.execute(query.group_by("grouped", "simulated")):
-        found[simulated][key] = Totals(dict(zip(_SUMMED, values, strict=True)))
+    for row in db.execute(query.group_by("grouped", "simulated")):
+        found[row.simulated][row.grouped] = Totals(dict(zip(_SUMMED, row[2:], strict=True)))
     return found

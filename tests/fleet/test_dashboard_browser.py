@@ -73,7 +73,7 @@ def test_a_managers_morning_on_a_phone(page, hub, tmp_path):
     arrive("The fleet")
     follow(page, story.DRIFTING)
     arrive(story.DRIFTING)
-    expect(page.get_by_role("img", name="Fat of the check sample")).to_be_visible()
+    expect(page.get_by_role("img", name="Fat of the check sample", exact=True)).to_be_visible()
     press(page, "Dismiss")
     expect(page.locator("#concerns li")).to_have_count(1)
 
