@@ -128,7 +128,8 @@ class Bench:
         self.page("deliveries", {"supplier": number % 200, "milk": milk, "quantity_kg": 10})
         self.invalid = "invalid" in self.until("record ")
         stored = time.monotonic()
-        self.page("deliveries")
+        while b"/unit/cancel" in self.page("deliveries"):  # the page of a test under way
+            time.sleep(0.001)
         return 1000 * (np.array([stored, time.monotonic()]) - self.last_reading())
 
     def last_reading(self):

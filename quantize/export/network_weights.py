@@ -8,18 +8,19 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
 from edge.core.atomic import write_atomically
+from edge.core.bundle import Bundle, load_bundle
 from edge.core.errors import InputError
 
 # Each has `build_network(**options)`. A file picks among these, and can name no other code.
 _BUILDERS = {
     "micrographs": "quantize.micrographs.networks",
-    "photos": "quantize.photos.network",
     "clusters": "quantize.spectra.clusters.network",
 }
 _CALIBRATION = "calibration inputs"
@@ -53,10 +54,12 @@ def save_network(
 
 
 def load_network(bundle_path: Path) -> Network:
+    """Raise `InputError` unless the weights beside the bundle give its known answers."""
     path = weights_path(bundle_path)
     if not path.is_file():
         raise InputError(
-            f"there is no {path}: training writes a network's float weights there, beside the bundle"
+            f"there is no {path}, where training writes a network's float weights; "
+            "a bundle that holds no network has none, and runs as it is"
         )
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -67,4 +70,26 @@ def load_network(bundle_path: Path) -> Network:
         module.load_state_dict(tensors)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path} does not hold a lactoscreen network: {error}") from error
-    return Network(module.eval(), calibration)
+    network = Network(module.eval(), calibration)
+    if not _gives_known_answers(network, load_bundle(bundle_path)):
+        raise InputError(
+            f"{path} is from another training run than {bundle_path}; put the bundle's own beside it"
+        )
+    return network
+
+
+def known_slack(answers: NDArray[Any]) -> NDArray[Any]:
+    """By how much two float implementations of one network may differ, in each column."""
+    slack: NDArray[Any] = 0.01 * np.maximum(1, np.abs(answers).max(axis=0))
+    return slack
+
+
+def _gives_known_answers(network: Network, bundle: Bundle) -> bool:
+    inputs, answers = bundle.known()
+    if inputs.shape[1:] != network.calibration.shape[1:]:
+        return False
+    with torch.no_grad():
+        found = network.module(torch.tensor(inputs)).numpy()
+    return found.shape == answers.shape and bool(
+        (abs(found - answers) <= known_slack(answers)).all()
+    )

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.core.bundle import Bundle
-from edge.core.errors import InputError
 from edge.core.manifest import Graph
 from edge.core.reading import Floats
 from edge.runtimes.backend import Run, backend
@@ -27,7 +26,7 @@ from quantize.export.int8 import onnx_ops, to_int8
 from quantize.export.int8_tensorrt import run_as_written, to_tensorrt
 from quantize.export.layers import layers
 from quantize.export.network import to_onnx
-from quantize.export.network_weights import Network
+from quantize.export.network_weights import Network, known_slack
 
 Runtime = Literal["onnxruntime", "litert", "tensorrt"]
 
@@ -126,20 +125,16 @@ class _Job:
 
     @classmethod
     def of(cls, bundle: Bundle, network: Network, rows: Rows) -> "_Job":
-        inputs, answers = bundle.known()
-        if inputs.shape[1:] == network.calibration.shape[1:]:
-            graph = to_onnx(network.module, network.calibration)
-            run = _loader("onnxruntime")(graph)
-            found, allowed = run(inputs), 0.01 * np.maximum(1, np.abs(answers).max(axis=0))
-            if found.shape == answers.shape and (np.abs(found - answers) <= allowed).all():
-                return cls(bundle, network, rows, graph, run, _outputs(run, rows.inputs))
-        raise InputError(f"the weights beside bundle {bundle.manifest.name} are another network's")
+        graph = to_onnx(network.module, network.calibration)
+        run = _loader("onnxruntime")(graph)
+        return cls(bundle, network, rows, graph, run, _outputs(run, rows.inputs))
 
     def quantizer(self, runtime: Runtime) -> _Quantizer:
         module, calibration = self.network
         if runtime == "litert":
             # The converter's libraries chatter on both streams, from their import on.
             os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 from quantize.export.int8_litert import LiteConverter
 
@@ -170,7 +165,7 @@ class _Job:
         inputs, answers = self.bundle.known()
         misses = [np.abs(self._misses(run, rows)) for rows in (inputs, self.network.calibration)]
         allowed = 1.5 * np.vstack(misses).max(axis=0)
-        return tuple((allowed + 0.01 * np.maximum(1, np.abs(answers).max(axis=0))).tolist())
+        return tuple((allowed + known_slack(answers)).tolist())
 
     def _attempt(self, quantizer: _Quantizer, keep_float: Collection[str]) -> _Attempt:
         content = quantizer.to_int8(keep_float=keep_float)

@@ -49,7 +49,7 @@ def test_the_example_holds_real_settings_and_shows_the_real_defaults(tmp_path):
     (tmp_path / "all.toml").write_text(re.sub(r"(?m)^#(?=\S)", "", EXAMPLE.read_text()))
     config = load_config(tmp_path / "all.toml")
     assert config.routine == Routine() and config.microscope.pixel_um == 0.27
-    assert config.uplink.credentials == tmp_path / "credentials"
+    assert config.panel.language == tmp_path / "hi.po"
     assert all(f"#{key} = " in EXAMPLE.read_text() for key in Routine.__struct_fields__)
 
 

@@ -12,7 +12,7 @@ from edge.runtimes.trial import proven
 from quantize.cli.export import export as command
 from quantize.export.accuracy import Rows, labelled_rows, score
 from quantize.export.network import to_onnx
-from quantize.export.network_weights import Network, save_network
+from quantize.export.network_weights import Network, load_network, save_network
 from quantize.export.runtimes import export_runtimes
 from quantize.export.write import make_bundle, synthetic_rows
 from quantize.spectra.clusters.network import build_network
@@ -158,9 +158,10 @@ def test_what_cannot_be_exported_is_refused(trained, tmp_path):
     assert "float weights" in lactoscreen("export", "raw-milk", "--out", out, status=2).stderr
     with pytest.raises(InputError, match="would destroy"):
         command([str(trained), "--out", str(trained)], standalone_mode=False)
-    with pytest.raises(InputError, match="another network's"):
-        export_runtimes(load_bundle(trained), Network(convolutional(), ROWS), [], Rows(ROWS))
     table = tmp_path / "check.csv"
     table.write_text(table.read_text().replace("\n0,A", "\n0,c").replace("\n0,b", "\n0,c"))
     with pytest.raises(InputError, match="row 2: cluster is c, not one of a, b"):
         labelled_rows(load_bundle(trained), table)
+    make_bundle(QUANTITY, to_onnx(convolutional(), ROWS), ROWS).save(trained)
+    with pytest.raises(InputError, match="another training run"):
+        load_network(trained)
