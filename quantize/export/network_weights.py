@@ -73,7 +73,8 @@ def load_network(bundle_path: Path) -> Network:
     network = Network(module.eval(), calibration)
     if not _gives_known_answers(network, load_bundle(bundle_path)):
         raise InputError(
-            f"{path} is from another training run than {bundle_path}; put the bundle's own beside it"
+            f"{path} is from another training run than {bundle_path}; "
+            "put the bundle's own beside it"
         )
     return network
 
@@ -90,6 +91,4 @@ def _gives_known_answers(network: Network, bundle: Bundle) -> bool:
         return False
     with torch.no_grad():
         found = network.module(torch.tensor(inputs)).numpy()
-    return found.shape == answers.shape and bool(
-        (abs(found - answers) <= known_slack(answers)).all()
-    )
+    return found.shape == answers.shape and (abs(found - answers) <= known_slack(answers)).all()

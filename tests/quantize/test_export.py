@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -10,13 +12,12 @@ from edge.core.errors import InputError
 from edge.core.manifest import Classes, Distance, Manifest, Quantity, SpectrumInput
 from edge.runtimes.trial import proven
 from quantize.cli.export import export as command
+from quantize.export import network_weights
 from quantize.export.accuracy import Rows, labelled_rows, score
 from quantize.export.network import to_onnx
 from quantize.export.network_weights import Network, load_network, save_network
 from quantize.export.runtimes import export_runtimes
 from quantize.export.write import make_bundle, synthetic_rows
-from quantize.spectra.clusters.network import build_network
-from tests.support.command import lactoscreen, objects
 from tests.support.needs import need_module
 from tests.support.networks import ROWS, pretend_jetson
 
@@ -119,19 +120,21 @@ def test_points_are_lost_against_labels_or_else_against_float():
     assert score(manifest, Rows(exact), exact, exact * np.nan).fault
 
 
+def build_network(width):
+    return nn.Sequential(nn.Linear(64, width), nn.ReLU(), nn.Linear(width, 3))
+
+
 @pytest.fixture
-def trained(tmp_path):
+def trained(tmp_path, monkeypatch):
     """A bundle with its weights beside it, and a table labelled with its own answers."""
+    monkeypatch.setitem(network_weights._BUILDERS, "test", __name__)
     torch.manual_seed(1)
-    pictures = {"form": ["", 0], "channels": 64, "snv": True, "length": 16, "field": "gadf"}
-    options = {"pictures": pictures | {"side": 16}, "kind": "conv", "dim": 4, "clusters": 2}
-    options |= {"screen_form": ["", 0], "screen_shape": [64, 2, 1]}
-    module, path = build_network(**options), tmp_path / "net.bundle"
+    module, path = build_network(width=8), tmp_path / "net.bundle"
     manifest = replace(
         QUANTITY, targets=(Classes("cluster", ("a", "b")),), distances=(Distance("Q", 10, 99),)
     )
     make_bundle(manifest, to_onnx(module, ROWS), synthetic_rows(TRAINING)).save(path)
-    save_network(path, "clusters", options, module, TRAINING)
+    save_network(path, "test", {"width": 8}, module, TRAINING)
     names = np.array(["A", "b"])[module(torch.tensor(ROWS))[:, :2].argmax(1)]
     lines = [["sample", "cluster", *range(1000, 1064)]]
     lines += [[number, names[number], *row] for number, row in enumerate(ROWS)]
@@ -139,9 +142,11 @@ def trained(tmp_path):
     return path
 
 
-def test_the_command_prints_size_time_and_accuracy(trained, tmp_path):
+def test_the_command_prints_size_time_and_accuracy(trained, tmp_path, capsys):
     out, only = tmp_path / "out.bundle", ["--runtime", "onnxruntime", "--runtime", "tensorrt"]
-    lines = objects("export", trained, "--check", tmp_path / "check.csv", "--out", out, *only)
+    words = [trained, "--check", tmp_path / "check.csv", "--out", out, *only, "--format", "json"]
+    command(list(map(str, words)), standalone_mode=False)
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [(line["runtime"], line["precision"], line["ms"] is None) for line in lines] == [
         ("onnxruntime", "float32", False),
         ("onnxruntime", "int8", False),
@@ -155,7 +160,8 @@ def test_the_command_prints_size_time_and_accuracy(trained, tmp_path):
 
 def test_what_cannot_be_exported_is_refused(trained, tmp_path):
     out = tmp_path / "out.bundle"
-    assert "float weights" in lactoscreen("export", "raw-milk", "--out", out, status=2).stderr
+    with pytest.raises(InputError, match="float weights"):
+        command(["raw-milk", "--out", str(out)], standalone_mode=False)
     with pytest.raises(InputError, match="would destroy"):
         command([str(trained), "--out", str(trained)], standalone_mode=False)
     table = tmp_path / "check.csv"
