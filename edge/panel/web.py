@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Blueprint, Flask, Response, abort, render_template, request
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 from werkzeug.exceptions import HTTPException
 from werkzeug.utils import secure_filename
@@ -101,7 +102,7 @@ def serving(app: Flask, host: str, port: int) -> Iterator[str]:
     channels: dict[int, Any] = {}
     workers = ThreadedTaskDispatcher()
     workers.set_thread_count(_THREADS)
-    server = create_server(
+    server: Any = create_server(  # its stubs misdescribe the trigger
         app,
         map=channels,
         _dispatcher=workers,

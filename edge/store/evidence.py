@@ -12,7 +12,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from edge.core.errors import InputError, LactoscreenError
 from edge.core.record import Record
 from edge.core.signing import create_key, is_signed_by, load_key
-from edge.store.cases import Inspection
+from edge.files.export import Cell
+from edge.store.cases import Inspection, SealedSample
 from edge.store.installed import Installed
 from edge.store.journal import Journal
 from edge.store.labelled import File, Labelled, labelled_files, zipped
@@ -59,13 +60,22 @@ def verify_evidence(content: bytes, public_key: str, origin: str) -> Evidence:
         raise InputError(f"{origin} is signed, but is not an evidence file: {error}") from error
 
 
+def _cells(sample: SealedSample) -> dict[str, Cell]:
+    """What `screen` needs to judge it again. An invalid test is not pooled with its repeat."""
+    record = sample.record
+    return {
+        "sample": record.sample + f" (test {sample.seq})" * (record.verdict == "invalid"),
+        "seq": sample.seq,
+        "milk": record.milk,
+        "temperature_c": record.temperature_c,
+        **{f"declared_{name}": value for name, value in record.declared.items()},
+    }
+
+
 def _files(evidence: Evidence, journal: Journal, installed: Installed) -> Iterator[File]:
     samples = evidence.inspection.samples
     yield _CASE, msgspec.json.format(msgspec.json.encode(evidence))
-    yield from labelled_files(
-        Labelled({"sample": s.record.sample, "seq": s.seq}, journal.readings(s.seq))
-        for s in samples
-    )
+    yield from labelled_files(Labelled(_cells(s), journal.readings(s.seq)) for s in samples)
     records = {sample.seq: sample.record for sample in samples}
     records |= {
         s.check.seq: s.check.entry for s in samples if s.check and isinstance(s.check.entry, Record)

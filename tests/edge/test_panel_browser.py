@@ -176,6 +176,7 @@ def test_an_inspection_ends_in_evidence_that_one_changed_byte_spoils(page, tmp_p
             rig.dish = milk
             page.get_by_label("Seal number").fill(seal)
             page.get_by_label("Declared product").select_option("india-cow")
+            page.get_by_label("Label fat").fill("4,0")
             press(page, "Test")
             expect(page.locator(".verdict")).to_have_text(f"{verdict} Seal {seal}")
         evidence = download(page, "Evidence file", tmp_path)
@@ -199,7 +200,7 @@ def test_an_inspection_ends_in_evidence_that_one_changed_byte_spoils(page, tmp_p
     table = inside / "simulated-spectra.csv"
     again = objects("screen", table, "--model", bundle, "--rules", rules, "--simulated")
     for found, sample in zip(again, samples, strict=True):
-        assert found["verdict"] == sample["record"]["verdict"]
+        assert found["reasons"] == sample["record"]["reasons"]
         assert found["findings"]["fat_pct"] == pytest.approx(
             sample["record"]["findings"]["fat_pct"], abs=1e-3
         )

@@ -69,7 +69,7 @@ def name_operator() -> ResponseReturnValue:
 
 
 @pages.post("/end")
-def end() -> ResponseReturnValue:
+def end_shift() -> ResponseReturnValue:
     if station().unit.status().job:
         raise InputError(_("Wait until the test has finished."))
     ended = station().record(ShiftEnd(station().operator()))
