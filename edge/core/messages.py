@@ -6,7 +6,7 @@ import msgspec
 
 from edge.core.commands import Command, Sha256, SignedCommand, Size
 from edge.core.health import Health
-from edge.core.record import Entry, Record, Stamped
+from edge.core.record import Entry, Event, Record, Stamped
 
 ROOT = "lactoscreen/v1"
 MAX_MESSAGE_BYTES = 256 * 1024
@@ -39,7 +39,11 @@ def entry_message(unit: str, stamped: Stamped) -> tuple[str, bytes]:
         if entry.purpose == "delivery" and not entry.audit:
             fields.pop("corrections", None)
     leaf = str(fields.pop("kind"))
-    return topic(unit, leaf), msgspec.json.encode(fields)
+    payload = msgspec.json.encode(fields)
+    if len(payload) > MAX_MESSAGE_BYTES:  # a broker would hang up, and all later entries wait
+        notice = Event("too-large", {"kind": leaf, "bytes": len(payload)})
+        return entry_message(unit, msgspec.structs.replace(stamped, entry=notice))
+    return topic(unit, leaf), payload
 
 
 def delivery_of(record: Record) -> str | None:

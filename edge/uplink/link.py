@@ -7,6 +7,7 @@ the journal is about to send again, and hide a publish that the broker denied.
 import select
 import socket
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -48,6 +49,7 @@ class Link:
         self._config, self._backlog = config, backlog
         self._early: list[Message] = []
         self._waiting: dict[int, Acknowledged | None] = {}
+        self._queued: deque[tuple[str, bytes, bool, Acknowledged | None]] = deque()
         self._window = 0
         self._ended: str | None = None
         modern = config.protocol == "5"
@@ -81,7 +83,7 @@ class Link:
     @property
     def room(self) -> int:
         """How many more messages may be published before one is acknowledged."""
-        return max(0, self._window - len(self._waiting))
+        return max(0, max(1, self._window - _SPARE) - len(self._waiting))
 
     def subscribe(self, *filters: str) -> None:
         self._client.subscribe([(name, 1) for name in filters])
@@ -99,7 +101,8 @@ class Link:
     ) -> None:
         """Publish at QoS 1. A later `poll` calls `then` with the broker's answer."""
         payload = message if isinstance(message, bytes) else msgspec.json.encode(message)
-        self._waiting[self._client.publish(topic, payload, qos=1, retain=retain).mid] = then
+        self._queued.append((topic, payload, retain, then))
+        self._send_queued()
 
     def poll(
         self, timeout_s: float, *, wake: socket.socket | None = None, limit: int = 100
@@ -113,6 +116,7 @@ class Link:
             received = client.receive(limit)
             if not self._backlog:
                 self.acknowledge(received)
+            self._send_queued()
             client.loop_write()
             client.loop_misc()
         if self._ended is not None and not received:
@@ -133,6 +137,12 @@ class Link:
     def close(self) -> None:
         if stream := self._client.socket():
             stream.close()
+
+    def _send_queued(self) -> None:
+        """A broker may hang up on a client that has more under way than it allowed."""
+        while self._queued and len(self._waiting) < self._window:
+            topic, payload, retain, then = self._queued.popleft()
+            self._waiting[self._client.publish(topic, payload, qos=1, retain=retain).mid] = then
 
     def _connect(self, options: dict[str, Any]) -> None:
         config, client = self._config, self._client
@@ -155,7 +165,7 @@ class Link:
         if code.is_failure:
             self._ended = f"the broker refused the connection ({code})"
         else:
-            self._window = max(1, min(getattr(offer, "ReceiveMaximum", _WINDOW), _WINDOW) - _SPARE)
+            self._window = min(getattr(offer, "ReceiveMaximum", _WINDOW), _WINDOW)
 
     def _on_disconnect(self, _client: Any, _data: Any, _flags: Any, code: Any, _: Any) -> None:
         self._ended = self._ended or (

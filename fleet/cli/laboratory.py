@@ -33,7 +33,8 @@ _UNCALIBRATED = Comparison("", None, "it has no bundle for spectra")
 def lab(file: Path, database: str, form: str) -> None:
     """Match a laboratory's table to records, by its column `sample`.
 
-    Where several units tested a sample of that name, a column `unit` says whose it is, or `all`.
+    Where several units tested a sample of that name, a column `unit` says whose it is. If it was
+    the same milk, that lists them or says `all`.
 
     \b
     Example:

@@ -60,8 +60,8 @@ def install(
     chosen = signer.units(names or [EVERY_UNIT])
     with signer.engine.connect() as db:
         if rules:
-            files = [rules_path(rules).read_bytes()]
-            installs = rules_installs(chosen, load_rules(rules), files[0], milk)
+            parsed, files = load_rules(rules), [rules_path(rules).read_bytes()]
+            installs = rules_installs(chosen, parsed, files[0], milk)
         else:
             loaded = [load_bundle(name) for name in bundles]
             files = [bundle.content for bundle in loaded]

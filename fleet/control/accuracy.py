@@ -42,10 +42,12 @@ class Agreement(NamedTuple):
     @property
     def limit(self) -> float:
         """The RMSEP that a unit as good as its claim stays under 199 times in 200: ISO 12099's
-        chi-squared test, at a level that suits hundreds of units."""
+        chi-squared test, at a level that suits hundreds of units. Its correction, a mean of
+        `SAMPLES` errors, adds to the variance."""
         from scipy.special import chdtri
 
-        return float(self.claimed * math.sqrt(chdtri(self.samples, 0.005) / self.samples))
+        ratio = (1 + 1 / SAMPLES) * chdtri(self.samples, 0.005) / self.samples
+        return float(self.claimed * math.sqrt(ratio))
 
     @property
     def is_biased(self) -> bool:

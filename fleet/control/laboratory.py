@@ -1,5 +1,6 @@
 """The laboratory's results, matched to records."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from edge.core.errors import InputError
-from edge.core.record import Record
+from edge.core.record import LabResult, Record
 from edge.files.tables import Table
 from edge.store.calibration import KnownSample, carry_down_series
 from edge.store.labelled import Labelled
@@ -62,7 +63,8 @@ def store_lab_values(
 def upload(db: sa.Connection, table: Table) -> Uploaded:
     """Store a laboratory's table, or raise `InputError` naming a row that cannot be placed.
 
-    A `unit` column says whose each sample is, or "all" for one that went round several.
+    A `unit` column says whose each sample is. For one that went round several units, it lists
+    them or says "all".
     """
     results = lab_results(table)
     named = table.text("unit") if table.has("unit") else [""] * len(results)
@@ -75,6 +77,8 @@ def upload(db: sa.Connection, table: Table) -> Uploaded:
         tested = sorted(db.scalars(sa.select(_c.unit).where(_c.sample == result.sample).distinct()))
         owners = _owners(unit, result.sample, tested, known, table.where(row))
         for owner in owners:
+            if unit not in known and unit.casefold() == EVERY_UNIT:
+                _require_no_other_values(db, owner, result, table.where(row))
             seen.update((owner, result.sample, name) for name in result.values)
             if any(seen[owner, result.sample, name] > 1 for name in result.values):
                 raise InputError(f"{table.where(row)}: sample {result.sample} is listed twice")
@@ -118,10 +122,11 @@ def labelled_readings(db: sa.Connection, unit: str | None = None) -> Iterator[La
 
 
 def _owners(unit: str, sample: str, tested: list[str], known: set[str], where: str) -> list[str]:
-    if unit in known:
-        return [unit]
-    if unit and unit.casefold() != EVERY_UNIT:
-        raise InputError(f"{where}: the hub has not heard from a unit named {unit}")
+    if unit in known or (unit and unit.casefold() != EVERY_UNIT):
+        listed = re.findall(r"[^\s,;]+", unit)
+        if stranger := next((name for name in listed or [unit] if name not in known), None):
+            raise InputError(f"{where}: the hub has not heard from a unit named {stranger}")
+        return listed
     if not tested:
         raise InputError(
             f"{where}: no record is of sample {sample}. If its unit has yet to send it, "
@@ -133,6 +138,17 @@ def _owners(unit: str, sample: str, tested: list[str], known: set[str], where: s
             f"column headed unit, say whose it is, or {EVERY_UNIT} if it was the same milk"
         )
     return tested
+
+
+def _require_no_other_values(db: sa.Connection, unit: str, result: LabResult, where: str) -> None:
+    """Each unit numbers its samples from L1, so one from an earlier round had other milk."""
+    this = (laboratory.c.unit == unit) & (laboratory.c.sample == result.sample)
+    known = _decode_values(db.scalar(sa.select(laboratory.c.results).where(this)) or b"{}")
+    if any(known.get(name, value) != value for name, value in result.values.items()):
+        raise InputError(
+            f"{where}: {unit} already has other values for a sample {result.sample}. "
+            f"In place of {EVERY_UNIT}, list the units that measured this milk"
+        )
 
 
 def _tests(*conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:

@@ -60,6 +60,12 @@ def _overdue(
                 f"It has screened for {days:.0f} days with no laboratory result for this "
                 "spectrometer. Send the audit samples that it asks for."
             )
+        transferred = all(calibration.transferred for calibration in health.calibrations)
+        if not (samples or transferred or health.simulated):
+            found["overdue:commissioning"] = (
+                f"It screens with spectrometer {health.spectrometer}, which has never been "
+                "compared with the laboratory, and each reads differently. Commission it."
+            )
     if health.check == "due" and (days := (health.check_age_s or 0) // DAY_S) >= CHECK_DAYS:
         found["overdue:check"] = f"Its check sample was last measured {days:.0f} days ago."
     expires = health.certificate_expires

@@ -61,6 +61,8 @@ class Hub:
                 self._report(str(error))
             except DBAPIError as error:
                 self._report(describe_fault(self._engine, error))
+            except Exception:
+                _log.exception("the hub failed, and starts again")
             retry_s = _TICK_S if self.connected.is_set() else min(2 * retry_s, _LONGEST_RETRY_S)
             self.connected.clear()
             self._stopping.wait(retry_s)

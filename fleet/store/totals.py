@@ -5,9 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from edge.core.finding import VERDICTS
-from fleet.store.database import is_sqlite, read_mark, write_mark, writing
-from fleet.store.schema import DAY_S, QUANTITIES, entries, fleet_days, unit_days
+from fleet.store.database import read_mark, write_mark, writing
+from fleet.store.schema import DAY_S, entries, fleet_days, unit_days
+from fleet.store.sums import day_of, sums
 
 _STEP = 20_000  # entries in one transaction
 
@@ -23,7 +23,7 @@ def fold(engine: sa.Engine) -> bool:
     with writing(engine) as db:
         if step := _step(db):
             first, last = step
-            touched = sa.select(entries.c.unit, _day(db)).where(entries.c.id.between(first, last))
+            touched = sa.select(entries.c.unit, day_of(db)).where(entries.c.id.between(first, last))
             _total(db, {*db.execute(touched.distinct()), *_supersede(db, first, last)})
             write_mark(db, "folded", last)
     return True
@@ -39,11 +39,6 @@ def _step(db: sa.Connection) -> tuple[int, int] | None:
     ids = later.order_by(entries.c.id).limit(_STEP).subquery()
     first, last = db.execute(sa.select(sa.func.min(ids.c.id), sa.func.max(ids.c.id))).one()
     return None if first is None else (first, last)
-
-
-def _day(db: sa.Connection) -> sa.ColumnElement[int]:
-    days = entries.c.time.op("/")(sa.literal_column(str(DAY_S)))
-    return sa.cast(days if is_sqlite(db) else sa.func.floor(days), sa.Integer)
 
 
 def _supersede(db: sa.Connection, first: int, last: int) -> Iterable[Any]:
@@ -65,22 +60,14 @@ def _supersede(db: sa.Connection, first: int, last: int) -> Iterable[Any]:
         .where((other.c.kind == "cancel") | (other.c.kind == "result") & (rank(other) > rank(test)))
     )
     update = sa.update(entries).where(entries.c.id.in_(beaten)).values(superseded=True)
-    return db.execute(update.returning(entries.c.unit, _day(db)))
+    return db.execute(update.returning(entries.c.unit, day_of(db)))
 
 
 def _total(db: sa.Connection, touched: set[Any]) -> None:
-    c, count, total = entries.c, sa.func.count, sa.func.sum
+    c, total = entries.c, sa.func.sum
     unit, day = sa.bindparam("of_unit", type_=sa.Text), sa.bindparam("of_day", type_=sa.Integer)
-    sums = (
-        sa.select(
-            unit,
-            day,
-            c.simulated,
-            *(count().filter(c.verdict == verdict) for verdict in VERDICTS),
-            sa.func.coalesce(total(c.quantity_kg), 0),
-            *(count(c[name]) for name in QUANTITIES),
-            *(sa.func.coalesce(total(c[name]), 0) for name in QUANTITIES),
-        )
+    of_day = (
+        sa.select(unit, day, c.simulated, *sums())
         .where(c.unit == unit, c.time >= sa.bindparam("since"), c.time < sa.bindparam("until"))
         .where(c.purpose == "delivery", ~c.superseded)
         .group_by(c.simulated)
@@ -90,7 +77,7 @@ def _total(db: sa.Connection, touched: set[Any]) -> None:
         for name, number in touched
     ]
     db.execute(sa.delete(unit_days).where(unit_days.c.unit == unit, unit_days.c.day == day), each)
-    db.execute(sa.insert(unit_days).from_select(list(unit_days.c), sums), each)
+    db.execute(sa.insert(unit_days).from_select(list(unit_days.c), of_day), each)
 
     days = sorted({number for _, number in touched})
     keys = [unit_days.c.day, unit_days.c.simulated]

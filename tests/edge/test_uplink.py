@@ -4,14 +4,16 @@ import socket
 from contextlib import contextmanager
 
 import pytest
+from paho.mqtt.client import CallbackAPIVersion, MQTTv5
 
-from edge.core.messages import entry_message
+from edge.core.messages import MAX_MESSAGE_BYTES, entry_message
 from edge.core.record import Alert, Override
 from edge.sim.milk import Milk
 from edge.sim.rig import Rig
 from edge.unit.config import Routine
 from edge.unit.uplink_config import UplinkConfig
 from edge.uplink import service
+from edge.uplink.client import Client
 from edge.uplink.link import Link
 from edge.uplink.service import Uplink
 from tests.support.broker import Broker, Subscriber, wait_until
@@ -66,6 +68,45 @@ def test_a_routine_result_with_every_assay_is_a_packet_of_under_a_kilobyte(tmp_p
     topic, payload = entry_message("kisumu-12", stamped)
     assert (stamped.entry.action, len(stamped.entry.bundles)) == ("accept", 3)
     assert len(topic) + len(payload) + 8 < 1000
+
+
+def test_an_entry_past_the_size_limit_holds_up_no_other(rig, tmp_path):
+    limit = f"max_packet_size {MAX_MESSAGE_BYTES + 1024}"
+    with Broker(tmp_path / "broker", limit) as broker, Subscriber(broker.port) as watcher:
+        huge = rig.unit.append(Alert("long", "x" * 2 * MAX_MESSAGE_BYTES)).result()
+        rig.deliver(Milk())
+        with uplink_to(broker, rig):
+            watcher.wait("result")
+    assert (watcher.on("event")[-1]["seq"], watcher.on("event")[-1]["name"]) == (
+        huge.seq,
+        "too-large",
+    )
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000, 50_000])
+def test_packets_are_cut_from_the_stream_wherever_it_breaks(step):
+    def packet(first_byte, body):
+        size = len(body)
+        return bytes([first_byte, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + body
+
+    payloads = [b"", b"a" * 300, b"b" * (3 * MAX_MESSAGE_BYTES if step > 7 else 1), b"c"]
+    properties = b"\x02\x01\x01"
+    stream = b"".join(
+        packet(0x33, b"\x00\x01t\x00\x09" + properties + payload) + b"\xd0\x00"
+        for payload in payloads
+    )
+    client, messages = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5), []
+    client._sock, far_end = socket.socketpair()
+    with client._sock, far_end:
+        client._sock.setblocking(False)
+        for start in range(0, len(stream), step):
+            far_end.sendall(stream[start : start + step])
+            messages += client.receive(100)
+    kept = MAX_MESSAGE_BYTES + 1
+    assert [m.payload[:kept] for m in messages] == [payload[:kept] for payload in payloads]
+    assert {(m.topic, m.retain, m.acknowledgement) for m in messages} == {
+        ("t", True, b"\x40\x02\x00\x09")
+    }
 
 
 def test_the_backlog_waits_for_the_broker(rig, broker):

@@ -52,8 +52,6 @@ def wait_subscribed(broker, hubs=1):
 def publish(broker, messages):
     with Link(BrokerConfig(broker=broker.url), "") as link:
         for where, payload, _ in messages:
-            while not link.room:
-                link.poll(1)
             link.publish(where, payload)
         link.leave(60)
 
