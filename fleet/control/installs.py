@@ -54,7 +54,7 @@ def bundle_installs(
     installs = Installs({}, {})
     for unit in names:
         health = healths.get(unit)
-        bundle = by_serial.get(health and health.spectrometer) or by_serial.get(None)
+        bundle = by_serial.get(health.spectrometer if health else None) or by_serial.get(None)
         if bundle is None and named and len(bundles) == 1:
             bundle = bundles[0]
         if bundle is None:

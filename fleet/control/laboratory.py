@@ -19,6 +19,7 @@ from fleet.store.database import upsert
 from fleet.store.entries import decode_record
 from fleet.store.files import load_readings
 from fleet.store.schema import NOT_DELIVERY, entries, laboratory, units
+from fleet.store.search import unindexed
 
 EVERY_UNIT = "all"
 
@@ -96,9 +97,8 @@ def matches(db: sa.Connection, unit: str, limit: int | None = None) -> list[Matc
     values = {sample: _decode_values(results) for sample, results in db.execute(reported)}
     if not values:
         return []
-    # The unit is compared as an expression, so that the search goes by the index of samples.
     tests = _tests(
-        _c.unit.concat("") == unit, _c.sample.in_(reported.with_only_columns(laboratory.c.sample))
+        unindexed(_c.unit) == unit, _c.sample.in_(reported.with_only_columns(laboratory.c.sample))
     )
     return _newest(db, tests.limit(limit), values)
 
@@ -158,9 +158,7 @@ def _tests(*conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:
     )
 
 
-def _newest(
-    db: sa.Connection, tests: sa.Select[Any], values: Mapping[str, Values]
-) -> list[Matched]:
+def _newest(db: sa.Connection, tests: sa.Executable, values: Mapping[str, Values]) -> list[Matched]:
     found: dict[str, Matched] = {}
     for number, unit, journal, seq, moment, body in db.execute(tests):
         record = decode_record(body)

@@ -46,7 +46,7 @@ def _copy(source: sa.Connection, engine: sa.Engine) -> None:
             page = 10 if table.name == "readings" else 2000
             rows = source.execute(sa.select(table).execution_options(yield_per=page))
             for part in rows.mappings().partitions():
-                db.execute(sa.insert(table), part)
+                db.execute(sa.insert(table), [dict(row) for row in part])
         if not is_sqlite(db):
             sequence = sa.func.pg_get_serial_sequence(entries.name, "id")
             db.execute(sa.select(sa.func.setval(sequence, sa.func.max(entries.c.id))))

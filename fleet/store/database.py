@@ -92,7 +92,7 @@ def _engine(where: str, create: bool) -> sa.Engine:
         if not (create or Path(where).is_file()):
             raise InputError(f"there is no hub database at {where}; give --database")
         engine = sa.create_engine(
-            sa.URL.create("sqlite", database=where), connect_args={"timeout": 60}
+            sa.URL.create("sqlite", database=where), connect_args={"timeout": 60}, max_overflow=-1
         )
         sa.event.listen(engine, "connect", _tune_sqlite)
         return engine
@@ -106,6 +106,7 @@ def _engine(where: str, create: bool) -> sa.Engine:
         url.set(drivername="postgresql+psycopg"),
         paramstyle="format",
         pool_pre_ping=True,
+        max_overflow=-1,  # the dashboard's threads must not keep the hub waiting
         connect_args={"connect_timeout": 10},
     )
 

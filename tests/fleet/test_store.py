@@ -20,13 +20,15 @@ from fleet.hub.ingest import ingest
 from fleet.store import database as databases
 from fleet.store import schema
 from fleet.store.database import open_database
-from fleet.store.entries import decode_record
+from fleet.store.entries import decode_entry, decode_record
 from fleet.store.files import load_readings
 from fleet.store.totals import fold_all
 from fleet.store.units import health_of
 from tests.support.command import lactoscreen
 from tests.support.fleet import invoke, rows
 from tests.support.traffic import JOURNAL, heartbeat, message, record
+
+FIRST_VERSION = Path(__file__).parents[1] / "fixtures" / "hub-1.sqlite.gz"  # never made again
 
 
 def receipt(engine, unit, sent, **fields):
@@ -234,10 +236,18 @@ def test_migrations_run_once_and_whole_and_a_newer_database_is_refused(
 
 
 def test_the_first_version_of_the_database_still_opens(tmp_path):
+    def layout(engine):
+        found = sa.inspect(engine)
+        parts = [*found.get_multi_columns().items(), *found.get_multi_indexes().items()]
+        return {(table, part["name"]) for table, listed in parts for part in listed}
+
+    with open_database(tmp_path / "new.sqlite") as new:
+        wanted = layout(new)
     path = tmp_path / "hub.sqlite"
-    path.write_bytes(gzip.decompress((Path(__file__).parent / "hub-1.sqlite.gz").read_bytes()))
+    path.write_bytes(gzip.decompress(FIRST_VERSION.read_bytes()))
     with open_database(path) as engine, engine.connect() as db:
-        assert all(rows(engine, table) is not None for table in schema.metadata.sorted_tables)
+        assert layout(engine) == wanted, "a change to the schema needs a step in MIGRATIONS"
+        assert all(decode_entry(row.kind, row.body) for row in rows(engine, schema.entries))
         newest = matches(db, "unit-1")[0]
         assert newest.record.findings["fat_pct"].value == pytest.approx(
             newest.values["fat_pct"], abs=1
