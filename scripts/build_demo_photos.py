@@ -15,7 +15,7 @@ OUT = Path(__file__).parents[1] / "models" / "demo-photos.bundle"
 def main() -> None:
     rng = np.random.default_rng(1)
     with tempfile.TemporaryDirectory() as folder:
-        labels = write_photos(Path(folder), fraud_series(70, rng), rng)
+        labels = write_photos(Path(folder), fraud_series(70, rng), rng, some_jpeg=True)
         command = [
             *("train", "photos", labels, "--target", "added_water_pct", "--group", "cow"),
             *("--simulated", "--patch", *PATCH),

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from edge.core.errors import InputError
 from edge.core.reading import Photo, Pixels
@@ -54,7 +54,7 @@ def _read(path: Path, least_side_px: int | None) -> Pixels:
             raise InputError(f"{path} is cut off or damaged ({error}); copy it again") from error
 
 
-def _decode(image: Image.Image, path: Path) -> Pixels:
+def _decode(image: ImageFile.ImageFile, path: Path) -> Pixels:
     deep_colour = image.mode.startswith("RGB") and any(";16" in str(t.args) for t in image.tile)
     ImageOps.exif_transpose(image, in_place=True)  # this also decodes, and fails on a cut-off file
     if deep_colour:

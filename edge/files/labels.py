@@ -28,6 +28,8 @@ def read_labels(path: Path) -> Labels:
 
 def labels_in(table: Table, folder: Path) -> Labels:
     """The pictures of a table that was read from `folder`."""
+    if not table.count:
+        raise InputError(f"{table.source} lists no pictures; add a row for each")
     # A table that was written on Windows has backslashes in its paths.
     names = [Path(name.replace("\\", "/")) for name in _filled(table, "file")]
     files = [folder / name for name in names]

@@ -84,18 +84,24 @@ def write_photos(
     milks: Iterable[tuple[str, Milk]],
     rng: np.random.Generator,
     box: LightBox | None = None,
+    *,
+    some_jpeg: bool = False,
 ) -> Path:
     """Photograph each (cow, milk), and return the table that `train photos` reads.
 
-    Without a `box`, each cow's milk is photographed in another.
+    Without a `box`, each cow's milk is photographed in another. With `some_jpeg`, every third
+    photo is compressed.
     """
     folder.mkdir(parents=True, exist_ok=True)
     boxes: dict[str, LightBox] = {}
     rows: list[list[Cell]] = []
     for number, (cow, milk) in enumerate(milks, 1):
         photo = dish_photo(milk, rng, box or boxes.setdefault(cow, LightBox.random(rng)))
-        name = f"s{number:04d}.tif"
-        cv2.imwrite(str(folder / name), photo.pixels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+        name, options = f"s{number:04d}.tif", [cv2.IMWRITE_TIFF_COMPRESSION, 1]
+        if some_jpeg and number % 3 == 0:
+            quality = int(rng.integers(80, 101))
+            name, options = f"s{number:04d}.jpg", [cv2.IMWRITE_JPEG_QUALITY, quality]
+        cv2.imwrite(str(folder / name), photo.pixels, options)
         rows.append([name, cow, round(milk.added_water_pct, 2)])
     labels = folder / "labels.csv"
     labels.write_text(csv_text(["file", "cow", "added_water_pct"], rows), newline="")

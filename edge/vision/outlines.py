@@ -59,9 +59,10 @@ def _search(gray: Pixels) -> Iterator[_Candidates]:
         noise = max(0.5 * float(np.percentile(size[::2, ::2], 25)), 0.5)
         sought = _RADII_PX if scale == 1 else _RADII_PX[-4:]
         circles = _circles(across / (size + noise), down / (size + noise), sought)
-        slopes = np.dstack([across, down])
+        slopes: Floats = np.dstack([across, down]).astype(np.float32, copy=False)
         for start in range(0, len(circles[0]), _CHUNK):
-            centres, radii, signs = (values[start : start + _CHUNK, None] for values in circles)
+            part = np.s_[start : start + _CHUNK, None]
+            centres, radii, signs = circles[0][part], circles[1][part], circles[2][part]
             outlines = _fit_ellipses(slopes, centres, radii, signs)
             support, contrast = _judge(slopes, noise, outlines, radii, signs)
             if (good := support > _LEAST_SUPPORT).any():
@@ -204,7 +205,7 @@ def _pack(
 
 def _places(points: Points, shape: tuple[int, ...]) -> Indices:
     rows, columns = np.rint([points.imag, points.real]).astype(int)
-    return np.ravel_multi_index((rows, columns), shape, "clip")
+    return np.asarray(np.ravel_multi_index((rows, columns), shape, "clip"))
 
 
 def _onto_dark_rims(gray: Pixels, outlines: Points, light: NDArray[np.bool_]) -> Points:

@@ -49,7 +49,7 @@ def paper_features(square: Pixels) -> Floats:
         cv2.convertScaleAbs(blue.astype(np.uint16) + green + red, alpha=1 / 3),
         *_lab(square),
     ]
-    return _statistics([np.asarray(plane, np.uint8) for plane in planes])[_KEPT]
+    return np.asarray(_statistics([np.asarray(plane, np.uint8) for plane in planes])[_KEPT])
 
 
 def _statistics(planes: list[Pixels]) -> Floats:
@@ -87,7 +87,8 @@ def _kuwahara(gray: Pixels) -> Pixels:
     squares = np.square(padded, dtype=np.uint16)
     squares = cv2.boxFilter(squares, cv2.CV_32S, (3, 3), normalize=False)
     # With the variance in the high bits and the mean in the low eight, a minimum does the choosing.
-    keys = ((9 * squares - sums * sums) << 8 | cv2.convertScaleAbs(sums, alpha=1 / 9))[1:-1, 1:-1]
+    means = np.asarray(cv2.convertScaleAbs(sums, alpha=1 / 9), np.uint8)
+    keys = ((9 * squares - sums * sums) << 8 | means)[1:-1, 1:-1]
     across = np.minimum(keys[:, :-2], keys[:, 2:])
     return np.asarray(np.minimum(across[:-2], across[2:]).astype(np.uint8))
 

@@ -95,7 +95,7 @@ def _sharpness(view: Pixels) -> float:
     """How much steeper the milk's edge is than a blurred copy of it: 1 for no steeper."""
     gray = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY).astype(np.float32)
     radii = VIEW.radius + np.arange(-30.0, 21)
-    rays, _directions = along_rays(np.asarray(cv2.blur(gray, (3, 3))), VIEW, radii)
+    rays, _directions = along_rays(np.asarray(cv2.blur(gray, (3, 3)), np.float32), VIEW, radii)
     blurred = cv2.GaussianBlur(rays, (17, 1), 3)
     steep, soft = (np.abs(v[:, 2:] - v[:, :-2]) for v in (rays, blurred))
     # Only at the edge itself: elsewhere, the camera's noise would pass for sharpness.

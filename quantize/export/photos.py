@@ -44,7 +44,7 @@ def _nodes(graph: GraphBuilder, scaled: str, model: Model) -> str:
     if isinstance(model, Linear):
         return graph.affine(scaled, model.weights, model.offset)
     if isinstance(model, Kernels):
-        used = np.flatnonzero(model.rates.any(axis=0))
+        used = np.flatnonzero(model.rates.any(axis=0)).tolist()
         distances = _distances(graph, scaled, model.centres, [model.blocks[k] for k in used])
         # A wide kernel is near 1 and has large weights, so float32 holds only its distance from 1.
         kernels = _expm1(graph, graph.op("MatMul", -model.rates[:, used], distances))

@@ -76,7 +76,7 @@ def photo_set(
         )
     groups = np.array(labels.groups(group))
 
-    files = {row: labels.files[row] for row in rows}
+    files = {int(row): labels.files[row] for row in rows}
     features, refused = _measure(files, spec, on_progress)
     if len(refused) > len(rows) / 2 and _are_close_ups(list(refused)):
         spec = replace(spec, close_up=True)

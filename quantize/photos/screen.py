@@ -16,7 +16,9 @@ _WATCHED = {
     "paper": {"picture": slice(None)},
 }
 _SHRINKAGE = 0.3  # of a statistic's variance: a few dozen photos show few directions well
-_MARGIN, _FAR = 3.0, 20.0  # sound photos of another day reach twice the usual distance
+_MARGIN = 3.0  # sound photos of another day reach twice the usual distance
+# Times the limit, for a photo that is not of milk. Mere compression moves texture a long way.
+_FAR = {"colour": 20.0, "texture": 2000.0, "picture": 20.0}
 
 
 def fit_screen(scaled: Floats, spec: PhotoInput) -> Quadratic:
@@ -35,6 +37,6 @@ def limits(held_out: Floats, spec: PhotoInput) -> tuple[Distance, ...]:
     """From the distances of photos that the screen had not seen."""
     usual = np.maximum(np.quantile(held_out, 0.95, axis=0), 1).tolist()
     return tuple(
-        Distance(name, _MARGIN * limit, _MARGIN * _FAR * limit)
+        Distance(name, _MARGIN * limit, _MARGIN * _FAR[name] * limit)
         for name, limit in zip(_WATCHED[spec.features], usual, strict=True)
     )

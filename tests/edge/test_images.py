@@ -183,6 +183,7 @@ def test_samples_are_named_after_files_and_namesakes_stay_apart(tmp_path):
     [
         ("file,cow\nday1/01.png,a\nday1/03.png,b\n", r"row 3.*no picture.*03\.png"),
         ("file,sample\nday1/01.png,a\nday1/02.png,\n", "row 3.*sample is empty"),
+        ("file,cow\n", "lists no pictures"),
         ("picture,cow\nday1/01.png,a\n", "file"),
     ],
 )

@@ -194,8 +194,9 @@ def test_screening_a_cut_off_photo_is_one_message(bundle, tmp_path):
     assert not done.stdout
 
 
-def test_the_demos_bundle_judges_only_simulated_photos(tmp_path):
-    path = saved(tmp_path / "dish.png", Milk().watered(40))
+@pytest.mark.parametrize("name", ["dish.png", "dish.jpg"])
+def test_the_demos_bundle_judges_only_simulated_photos(tmp_path, name):
+    path = saved(tmp_path / name, Milk().watered(40))
     (refused,), _ = run("screen", path, "--model", "demo-photos")
     (judged,), _ = run("screen", path, "--model", "demo-photos", "--simulated")
     assert (refused["verdict"], judged["verdict"]) == ("invalid", "measured")
