@@ -1,4 +1,8 @@
-"""Rebuild models/demo-micrographs.bundle from the simulator."""
+"""Rebuild models/demo-micrographs.bundle from the simulator.
+
+Run: python scripts/build_demo_micrographs.py [FOLDER]
+FOLDER keeps the pictures, the report and the float weights.
+"""
 
 import shutil
 import subprocess
@@ -30,12 +34,12 @@ def main() -> None:
         *map(random_microscope, (3, 4)),
     ]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder = Path(sys.argv[1] if sys.argv[1:] else name)
         table = write_study(folder, range(144), microscopes, treat=as_delivered)
         command = [
             *(sys.executable, "-m", "edge", "train", "micrographs", table, "--simulated"),
             *("--target", ",".join(TARGETS), "--pixel-um", "0.27", "--group", "cow"),
-            *("--epoch-crops", "2048", "--repeats", "4"),
+            *("--epoch-crops", "2048", "--repeats", "3"),
             *("--preparation", "Warm a drop to 35 °C and stain it with Sudan III."),
             *("--preparation", "Cover it, and focus on the fat globules at 40x."),
             *("--out", folder / OUT.name),

@@ -10,8 +10,8 @@ from edge.core.bundle import load_bundle
 from edge.core.errors import InputError, UnusableReading
 from edge.core.micrograph_input import MicrographInput
 from edge.core.reading import Micrograph
-from edge.files.images import IMAGE_SUFFIXES, read_image
-from edge.files.labels import read_labels
+from edge.files.images import read_image
+from edge.files.labels import IMAGE_SUFFIXES, read_labels
 from edge.files.pictures import micrograph_reader
 from quantize.cli.options import FILE_TO_WRITE
 from quantize.cli.progress import progress
@@ -21,7 +21,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("bundle_path", metavar="BUNDLE", type=_FILE)
+@click.argument("bundle_path", metavar="BUNDLE", type=click.Path(path_type=Path))
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=_FILE)
 @click.option("--pixel-um", type=PIXEL_UM, help="The pictures' scale.  [default: as in training]")
 @click.option(

@@ -84,7 +84,7 @@ def micrographs(
     from quantize.micrographs.dataset import gather
     from quantize.micrographs.source import read_fields
     from quantize.micrographs.study import run_study
-    from quantize.micrographs.training import best_device, network_options
+    from quantize.micrographs.training import best_device, network_options, share_cores
     from quantize.report.micrographs import add_baselines, chance_warning, training_report
 
     targets = target_names(target)
@@ -94,6 +94,7 @@ def micrographs(
         name, why = next(iter(data.left_out.items()))
         _say(f"Pictures left out: {len(data.left_out)}; see the report. {name}: {why}")
     recipe = Recipe(**choices) if from_scratch else _with_weights(Recipe(**choices))
+    share_cores(recipe)
     checkpoints = training.out.with_suffix(".resume")
     with progress(f"Training on the {'GPU' if best_device().type == 'cuda' else 'CPU'}") as advance:
         study = run_study(data, recipe, checkpoints, advance)

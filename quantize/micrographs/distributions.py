@@ -27,7 +27,7 @@ _SMALL_UM = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Sizes:
-    """For each field: globules by bin of diameter, the small and the large, and other statistics."""
+    """For each field: globules by bin of diameter, the small and the large, and statistics."""
 
     histograms: Floats
     small_and_large: Floats

@@ -12,7 +12,8 @@ from quantize.micrographs.texture import TextureNet
 
 _COMPONENTS = 24
 # Shares of the mean variance, added to all, so that no direction counts as perfectly steady.
-_HEAD_SHRINKAGE, _DISTANCE_SHRINKAGE = 0.02, 0.002
+_DISTANCE_SHRINKAGE = 0.002
+_HEAD_SHRINKAGE = 0.1  # times the features for each picture: few pictures say little of so many
 
 
 class FieldNetwork(nn.Module):
@@ -54,12 +55,13 @@ class FieldNetwork(nn.Module):
             targets[:2] = [(targets[0][:, :, None] * targets[1][:, None]).flatten(1)]
         return targets
 
-    def refit_head(self, features: Tensor, labels: Tensor) -> None:
+    def refit_head(self, features: Tensor, labels: Tensor, pictures: int) -> None:
         """Make the head the linear discriminant of these features, for equally likely classes.
 
         Means over a whole field are far steadier than over a small crop, so differences that
-        training could not use become usable.
+        training could not use become usable. The rows are crops of `pictures` different ones.
         """
+        shrinkage = _HEAD_SHRINKAGE * features.shape[1] / pictures
         weights, biases = self.head.weight.data, self.head.bias.data
         heads = zip(
             self.head_targets(labels),
@@ -75,7 +77,7 @@ class FieldNetwork(nn.Module):
             centre = points.mean(0)
             means = members.T @ (points - centre) / members.sum(0)[:, None]
             scatter = torch.cov((points - centre - members @ means).T)
-            scatter.diagonal().add_(_HEAD_SHRINKAGE * scatter.diagonal().mean() + 1e-9)
+            scatter.diagonal().add_(shrinkage * scatter.diagonal().mean() + 1e-9)
             directions = torch.linalg.solve(scatter, means.T).T
             weight.copy_(directions)
             bias.copy_(-(directions * (means / 2 + centre)).sum(1))

@@ -61,6 +61,12 @@ def run_study(
     """Train, going on from any checkpoints that the same job left in `folder`."""
     recipe = recipe.settled(data.spec.side_px, len(data.fields))
     splits = list(islice(random_splits(data, recipe.seed), recipe.repeats))
+    tested = data.labels[np.concatenate([split.test for split in splits])]
+    for target, column in zip(data.targets, tested.T, strict=True):
+        if (column < 0).all():
+            raise InputError(
+                f"no split would test {target}; label more samples, or raise --repeats"
+            )
     fits = []
     for number, split in enumerate(splits):
         advance = _stage(

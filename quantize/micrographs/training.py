@@ -3,10 +3,12 @@
 import copy
 import io
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,6 +17,7 @@ from edge.core.atomic import write_atomically
 from edge.core.reading import Floats
 from quantize.data.progress import Progress, silent
 from quantize.data.splits import Indices, codes, first_rows
+from quantize.micrographs.architectures import COMPACT
 from quantize.micrographs.augment import Crops
 from quantize.micrographs.dataset import FieldSet
 from quantize.micrographs.judging import answers
@@ -27,6 +30,8 @@ _PIXELS_AT_ONCE = 2**21  # a batch of larger crops is accumulated in parts
 _AVERAGE_DECAY = 0.98
 _MAX_UNLABELLED = 0.25  # of a batch
 _WHOLE_FIELDS = (384, 2048)  # the fewest and most from which the head and distance are fitted
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,13 @@ class Fit:
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def share_cores(recipe: Recipe) -> None:
+    """Drawing crops is half the compact network's work, so it gets a core to itself."""
+    cv2.setNumThreads(1)
+    if recipe.arch == COMPACT and not recipe.teacher:
+        torch.set_num_threads(max(1, torch.get_num_threads() - 1))
 
 
 def network_options(data: FieldSet, recipe: Recipe) -> dict[str, Any]:
@@ -139,11 +151,17 @@ class _Trainer:
         crop_px = self._recipe.crop_px or self._data.spec.side_px
         size = min(BATCH, self._recipe.epoch_crops or BATCH)
         parts = min(size // 2, -(-size * crop_px**2 // _PIXELS_AT_ONCE))
-        for step in range(steps_before, steps_before + self._recipe.steps(number)):
+        batches = (
+            rng.choice(self._rows, size, p=self._odds) for _ in range(self._recipe.steps(number))
+        )
+        drawn = _ahead((rows, self._draw(rows, crop_px, rng)) for rows in batches)
+        for step, (rows, levels) in enumerate(drawn, steps_before):
             self.optimiser.zero_grad()
             total = 0.0
-            for rows in np.array_split(rng.choice(self._rows, size, p=self._odds), parts):
-                loss = self._loss(self._draw(rows, crop_px, rng), self._labels(rows)) / size
+            for part in zip(
+                levels.tensor_split(parts), self._labels(rows).tensor_split(parts), strict=True
+            ):
+                loss = self._loss(*part) / size
                 loss.backward()
                 total += loss.item()
             self.optimiser.step()
@@ -159,10 +177,11 @@ class _Trainer:
             self.best.backbone.round_weights()
         with torch.no_grad():
             parts = np.array_split(rows, -(-len(rows) // 4))
-            found = [self.best.backbone(self._draw(part, side_px, rng)) for part in parts]
+            drawn = _ahead(self._draw(part, side_px, rng) for part in parts)
+            found = [self.best.backbone(levels) for levels in drawn]
         features, network = torch.cat(found).cpu(), self.best.cpu()
         if self._recipe.crop_px != side_px:
-            network.refit_head(features, self._labels(rows).cpu())
+            network.refit_head(features, self._labels(rows).cpu(), len(set(rows)))
         network.distance.fit(features)
         return network
 
@@ -194,6 +213,15 @@ class _Trainer:
 
     def _labels(self, rows: Indices) -> Tensor:
         return torch.from_numpy(self._data.labels[rows]).to(self._device)
+
+
+def _ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """The same items, each made on another thread while the one before is used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -106,5 +106,5 @@ def _learning(report: Report, study: Study) -> None:
     report.figure(
         figure,
         "A line for each split; a dot on the right marks the epoch that was kept."
-        " If the lines on the right are still rising at the end, raise --epochs.",
+        " If those lines are still rising at the end, train for more epochs.",
     )
