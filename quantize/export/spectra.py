@@ -49,9 +49,15 @@ def _squares_nodes(graph: GraphBuilder, squares: Squares, plus: Floats | None = 
 def _add_terms(graph: GraphBuilder, terms: Mapping[View, Floats], total: str | Floats) -> str:
     for view, weights in terms.items():
         rows = form_nodes(graph, view.form)
-        if len(view.channels) < graph.row_shape[0]:
+        if view.scatter == "none":
+            # Weights of zero are quicker than gathering the channels.
+            spread = np.eye(graph.row_shape[0])[:, view.channels]
+            rows, weights = graph.op("Sub", rows, spread @ view.mean), spread @ weights
+        elif len(view.channels) < graph.row_shape[0]:
             rows = graph.op("Gather", rows, view.channels.astype(np.int64), axis=1)
         if view.scatter == "snv":
+            # A row sums to zero, so the weights' mean, however large, would add only rounding.
+            weights = weights - weights.mean(axis=0)
             rows = graph.snv(rows, view.mean)
         elif view.scatter == "msc":
             # Neither a row's level nor its slope, which is 1, can count once the weights are blind
@@ -59,8 +65,6 @@ def _add_terms(graph: GraphBuilder, terms: Mapping[View, Floats], total: str | F
             fixed = np.column_stack([np.ones(len(view.slope)), view.slope])
             weights = weights - fixed @ np.linalg.lstsq(fixed, weights, rcond=None)[0]
             rows = graph.op("Div", rows, graph.affine(rows, view.slope[:, None]))
-            rows = graph.op("Sub", rows, view.mean)
-        else:
             rows = graph.op("Sub", rows, view.mean)
         total = graph.affine(rows, weights, total)
     return str(total)

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.core.bundle import Bundle
-from edge.core.manifest import Manifest
+from edge.core.manifest import Manifest, Quantity
 from edge.core.reading import Floats
 from quantize.export.graph import GraphBuilder
 from quantize.export.spectra import screen_nodes, screened_nodes
@@ -14,13 +14,21 @@ from quantize.spectra.classification import Discriminant
 from quantize.spectra.mixture import Mixture
 
 _CHECKED_ROWS = 1000
-_ROUNDING = 0.02  # of an interval's half-width, or of the logits' spread: the most float32 may cost
+_ROUNDING = 0.02  # of an output's spread: the most that float32 may cost
 
 
 def calibration_bundle(fit: Calibration, manifest: Manifest) -> Bundle:
     """The bundle of `fit`, whose `manifest` gains how well the graph agrees with the model."""
     model, agreement = calibration_graph(fit)
-    manifest = replace(manifest, training={**manifest.training, "graph_agreement": agreement})
+    # Only on data with next to no noise is rounding larger than the model's own error.
+    targets = tuple(
+        replace(target, half_width=max(target.half_width, 2 * agreement[target.name]))
+        if isinstance(target, Quantity)
+        else target
+        for target in manifest.targets
+    )
+    training = {**manifest.training, "graph_agreement": agreement}
+    manifest = replace(manifest, targets=targets, training=training)
     return make_bundle(manifest, model, synthetic_rows(fit.data.values))
 
 
@@ -38,7 +46,7 @@ def calibration_graph(fit: Calibration) -> tuple[bytes, dict[str, float]]:
 
     used = len(fit.quantities)
     expected: list[Floats] = [outputs[:, [n]] for n in range(used)]
-    allowed = [quantity.target.half_width for quantity in fit.quantities]
+    allowed = [float(np.std(quantity.held_out.truth)) for quantity in fit.quantities]
     blocks = [columns(0, used)] if used and fit.classes else []
     for classifier in (each.classifier for each in fit.classes):
         if isinstance(classifier, Discriminant):
@@ -54,9 +62,7 @@ def calibration_graph(fit: Calibration) -> tuple[bytes, dict[str, float]]:
     if blocks:
         joint = graph.concat(*blocks, columns(used, used + len(fit.screen.distances)))
     model = graph.finish(joint)
-    wanted = np.hstack(expected)
-    tolerance = _ROUNDING * np.array(allowed) + 1e-3 * wanted.std(axis=0)
-    misses = check_agreement(model, values, wanted, tolerance)
+    misses = check_agreement(model, values, np.hstack(expected), _ROUNDING * np.array(allowed))
     names = [quantity.target.name for quantity in fit.quantities]
     return model, {name: float(f"{miss:.2g}") for name, miss in zip(names, misses, strict=False)}
 

@@ -20,6 +20,8 @@ GLOSSARY = {
     "har": ("HAR", "The harmonic average of the classes' recalls: low if any class is missed."),
 }
 _SHARES = {"coverage", "accuracy", "har", "sensitivity", "specificity", "false_accusation"}
+_SHARES |= {"har1_mean", "har1_sd", "har5_mean", "har5_sd", "float_har5", "int8_har5"}
+_SHARES |= {"int8_agreement"}
 
 
 def shown(key: str, value: Any) -> str:

@@ -19,6 +19,7 @@ NAMES = ("T²", "Q", "level")
 
 _BANDS = 64
 _MAX_COMPONENTS = 8
+_RESOLUTION = 1e-6  # of float32, with room to spare
 _LEVEL_SD = 0.02  # absorbance: a gain of 5 % is ordinary between references
 
 
@@ -60,7 +61,7 @@ def fit_screen(
         parts.append((bands[test] @ projection + offset) ** 2 @ sums)
     held_out = np.concatenate(parts)
     projection, offset, sums = fit(bands)
-    refer = np.maximum(3 * np.quantile(held_out, 0.975, axis=0), [0, 0, 20])
+    refer = np.maximum(3 * np.quantile(held_out, 0.975, axis=0), [components, 1, 20])
     distances = tuple(
         Distance(name, float(limit), float(limit * factor))
         for name, limit, factor in zip(NAMES, refer, (100, 300, 10), strict=True)
@@ -76,7 +77,8 @@ def _fit(
     to_level = flat / (flat @ flat)
     to_shape = np.eye(len(flat)) - np.outer(to_level, flat)
     variances, axes = np.linalg.eigh(to_shape.T @ centred.T @ centred @ to_shape / len(bands))
-    scaled = to_shape @ axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1]))
+    variances = np.maximum(variances, _RESOLUTION**2 * np.mean(bands**2))
+    scaled = to_shape @ axes / np.sqrt(variances)
     to_scores = scaled[:, -components:]
     to_rest = to_shape @ axes[:, :-components] / np.sqrt(variances[:-components].sum())
     scores, level = centred @ to_scores[:, -2:], centred @ to_level

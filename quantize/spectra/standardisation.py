@@ -52,11 +52,14 @@ class Mapping:
 
     @classmethod
     def fit(cls, first: Paired, second: Paired) -> "Mapping":
-        """Channels past the ends of the second axis move as its last ones do."""
+        """Channels past the ends of the second axis move with the spectrum's level."""
         ours, theirs = first.form.apply(first.values), second.form.apply(second.values)
-        axis = second.wavelength_nm
-        matrix = resampler(axis, np.clip(first.wavelength_nm, axis[0], axis[-1]))
-        weights = np.minimum(first.weights(), second.weights() @ matrix).clip(0) ** 2
+        axis, quiet = second.wavelength_nm, second.weights()
+        covered = np.clip(first.wavelength_nm, axis[0], axis[-1])
+        matrix = resampler(axis, covered)
+        beyond = np.abs(first.wavelength_nm - covered) > np.gradient(first.wavelength_nm)
+        matrix[:, beyond] = quiet[:, None] / quiet.sum()
+        weights = np.minimum(first.weights(), quiet @ matrix).clip(0) ** 2
 
         def spread(rows: Floats) -> float:
             rows = rows - rows.mean(axis=0)
@@ -90,29 +93,24 @@ class Update:
         smooth = gaussian_filter1d(np.diag(second.weights()), _SMOOTHING * channels, axis=1)
         derivative = np.diff(smooth, axis=1)
         views = [View.fit(second.values, second.form, np.arange(channels), s) for s in _SCATTERS]
-        kernels, duals = [], []
+        kernel, duals = np.zeros((count, count)), []
         for view in views:
             rows = view.apply(second.values) @ derivative
-            scale = count / np.sum(rows**2)
-            kernels.append(scale * rows @ rows.T)
+            scale = count / len(views) / np.sum(rows**2)
+            kernel += scale * rows @ rows.T
             duals.append(scale * derivative @ rows.T)
-        priors = list(product(range(len(views)), _UPDATES, _SLOPES))
-        terms = np.zeros((len(views), channels, results.shape[1]))
-        slopes = np.ones(results.shape[1])
+        update, tilt = np.array(list(product(_UPDATES, _SLOPES))).T
+        amounts, slopes = np.zeros(results.shape), np.ones(results.shape[1])
         for column, (result, miss) in enumerate(zip(results.T, (wanted - results).T, strict=True)):
             miss, size = miss - miss.mean(), result.std() or 1.0
             trend = (result - result.mean()) / size
-            covariances = np.eye(count) + np.array(
-                [
-                    update * kernels[n] + slope * np.outer(trend, trend)
-                    for n, update, slope in priors
-                ]
-            )
+            covariances = np.eye(count) + np.multiply.outer(update, kernel)
+            covariances += np.multiply.outer(tilt, np.outer(trend, trend))
             solved = np.linalg.inv(covariances) @ miss
             misfit = (count - 1) * np.log(solved @ miss + 1e-30)
             shares = softmax(-(np.linalg.slogdet(covariances)[1] + misfit) / 2)
-            for (n, update, slope), dual in zip(priors, shares[:, None] * solved, strict=True):
-                terms[n, :, column] += update * duals[n] @ dual
-                slopes[column] += slope * trend @ dual / size
+            amounts[:, column] = (shares * update) @ solved
+            slopes[column] += (shares * tilt) @ solved @ trend / size
+        terms = [dual @ amounts for dual in duals]
         offset = wanted.mean(axis=0) - slopes * results.mean(axis=0)
         return cls(slopes, Linear(dict(zip(views, terms, strict=True)), offset))
