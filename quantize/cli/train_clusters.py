@@ -14,9 +14,15 @@ from edge.core.errors import InputError
 from edge.core.manifest import Classes, SpectrumInput
 from edge.core.reading import SIGNALS, Signal
 from edge.files.spectra import Scans
-from quantize.cli.options import Training, train_options
+from quantize.cli.options import EXISTING, Training, train_options
 from quantize.cli.progress import progress
-from quantize.data.calibration_set import MIN_SAMPLES, CalibrationSet, calibration_set, read_scans
+from quantize.data.calibration_set import (
+    MIN_SAMPLES,
+    CalibrationSet,
+    calibration_set,
+    read_classes,
+    read_scans,
+)
 from quantize.data.metrics import Figures, cluster_figures
 from quantize.data.splits import Indices, grouped_folds
 from quantize.export.clusters import (
@@ -42,11 +48,10 @@ from quantize.spectra.screen import Screen, fit_screen
 
 _MOST_SCANS = 4000  # more would not move a centre, and Ward's start is quadratic
 _LEAST_SCANS_EACH = 3
-_PATH = click.Path(exists=True, path_type=Path)
 
 
 @click.command()
-@click.argument("table", type=_PATH)
+@click.argument("table", type=EXISTING)
 @click.option("--clusters", type=click.IntRange(2, 50), required=True, help="How many to find.")
 @click.option("--signal", type=click.Choice(SIGNALS), help="Needed unless the files state it.")
 @click.option(
@@ -59,15 +64,33 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option("--preprocessing", metavar="NAME", help="Such as light-snv.  [default: the best]")
 @click.option("--names", metavar="COL", help="Filled for a few samples, which name their clusters.")
 @click.option("--truth", metavar="COL", help="True classes, only to report ACC, NMI and ARI.")
-@click.option("--lab", type=_PATH, help="A table by sample that holds those columns.")
+@click.option("--lab", type=EXISTING, help="A table by sample that holds those columns.")
 @click.option("--group", metavar="COL", help="Rows that belong together.  [default: sample]")
 @click.option(
     "--field", type=click.Choice(["gasf", "gadf"]), help="Of a gaf method.  [default: the best]"
 )
-@click.option("--size", type=click.Choice(["20", "40", "80"]), default="40", help="Of a picture.")
-@click.option("--dim", type=click.IntRange(2, 256), default=Plan.dim, help="Of the embedding.")
-@click.option("--steps", type=click.IntRange(2), default=Plan.steps, help="Of pre-training.")
-@click.option("--seed", type=click.IntRange(0, 2**31), default=0)
+@click.option(
+    "--size",
+    type=click.Choice(["20", "40", "80"]),
+    default="40",
+    show_default=True,
+    help="A picture's side.",
+)
+@click.option(
+    "--dim",
+    type=click.IntRange(2, 256),
+    default=Plan.dim,
+    show_default=True,
+    help="The embedding's length.",
+)
+@click.option(
+    "--steps",
+    type=click.IntRange(2),
+    default=Plan.steps,
+    show_default=True,
+    help="Batches of pre-training.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Of the random starts.")
 @train_options
 def clusters(
     table: Path,
@@ -141,7 +164,7 @@ def _usable(
             f" {plan.clusters} clusters need at least {least}"
         )
     targets = {
-        role: np.array(scans.columns.text(name) if name else [""] * len(scans.samples))[data.rows]
+        role: read_classes(scans.columns, name)[data.rows] if name else np.full(len(data.rows), "")
         for role, name in columns.items()
     }
     for role, name in columns.items():
