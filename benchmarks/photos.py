@@ -47,21 +47,24 @@ def found_milk(data):
         cv2.imwrite(sys.argv[1], outline_sheet(usable, PhotoInput(), columns=9))
 
 
+def assay_of(photos, fit):
+    manifest = Manifest(
+        name=fit.method,
+        data="measured",
+        input=photos.spec,
+        targets=(fit.target,),
+        distances=fit.distances,
+    )
+    return Assay(photo_bundle(manifest, fit.fitted, photos.features))
+
+
 def left_out(photos, method):
     """What a unit makes of each dish's photos, with a bundle that was made without that dish."""
     for dish in np.unique(photos.groups):
         seen = photos.groups != dish
         columns = ("features", "truth", "samples", "groups")
         part = replace(photos, **{name: getattr(photos, name)[seen] for name in columns})
-        fit = calibrate(part, method)
-        manifest = Manifest(
-            name=method,
-            data="measured",
-            input=part.spec,
-            targets=(fit.target,),
-            distances=fit.distances,
-        )
-        assay = Assay(photo_bundle(manifest, fit.fitted, part.features))
+        assay = assay_of(part, calibrate(part, method))
         for row in np.flatnonzero(~seen):
             yield photos.truth[row], assay.measure([read_photo(photos.files[row])])
 

@@ -44,7 +44,8 @@ def main():
         screener = Screener([assay], None)
 
         def verdict():
-            return screener.judge(Sample("dish", ()), {assay: assay.measure([read_photo(file)])})
+            outcomes = {assay: assay.measure([read_photo(file)])}
+            return screener.judge(Sample("dish", ()), outcomes, simulated=False)
 
         # The published photos are half size. Grain brings a file back to what a phone writes.
         full = cv2.resize(photo, (3024, 4032), interpolation=cv2.INTER_CUBIC)

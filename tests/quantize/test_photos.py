@@ -9,17 +9,15 @@ import pytest
 from click.testing import CliRunner
 from sklearn import decomposition, linear_model, neighbors, pipeline, svm
 
+from benchmarks.photos import assay_of
 from edge.cli.main import cli
 from edge.core.bundle import load_bundle
 from edge.core.errors import InputError
-from edge.core.manifest import Manifest
 from edge.core.photo_input import PhotoInput
 from edge.files.images import read_photo
 from edge.files.labels import read_labels
-from edge.screening.assay import Assay
 from edge.sim.dish import PATCH, LightBox, dish_photo, write_photos
 from edge.sim.milk import Milk, milking, random_cow
-from quantize.export.photos import photo_bundle
 from quantize.photos import paper
 from quantize.photos.calibration import calibrate, kennard_stone_test
 from quantize.photos.dataset import photo_set
@@ -77,15 +75,7 @@ def test_each_method_of_the_paper_learns_and_runs_on_a_unit(amounts, method):
     figures = fit.predictions.figures()
     assert figures["accuracy"] > 0.55 if classes else figures["r2"] > 0.5
 
-    manifest = Manifest(
-        name=method,
-        data="measured",
-        input=data.spec,
-        targets=(fit.target,),
-        distances=fit.distances,
-    )
-    assay = Assay(photo_bundle(manifest, fit.fitted, data.features))
-    found = assay.measure([read_photo(data.files[2])]).findings[WATER].value
+    found = assay_of(data, fit).measure([read_photo(data.files[2])]).findings[WATER].value
     assert float(found) == pytest.approx(70, abs=15)
 
 
