@@ -124,11 +124,11 @@ def _marker(name: str, findings: Mapping[str, Finding]) -> Marker | None:
         snf = _number(findings, "snf_pct")
         return Marker(*snf, relative=False) if snf else None
     fat, protein = _number(findings, "fat_pct"), _number(findings, "protein_pct")
-    if fat is None or protein is None or protein[0] <= protein[1]:
+    if fat is None or protein is None:
         return None
-    fat_pct = max(fat[0], fat[1], 0.01)  # no less than can be told from none
-    error = math.hypot(fat[1] / fat_pct, protein[1] / protein[0])
-    return Marker(fat_pct / protein[0], error, relative=True)
+    fat_pct, protein_pct = max(*fat, 0.01), max(*protein, 0.01)  # as can be told from none
+    error = math.hypot(fat[1] / fat_pct, protein[1] / protein_pct)
+    return Marker(fat_pct / protein_pct, error, relative=True)
 
 
 def _number(findings: Mapping[str, Finding], name: str) -> tuple[float, float] | None:

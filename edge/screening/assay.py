@@ -16,7 +16,17 @@ from edge.core.reading import Floats, Micrograph, Photo, Reading, Source, Spectr
 from edge.core.wording import _
 from edge.runtimes import Runner, choose_runner
 from edge.screening.axis import convert, onto_axis
-from edge.screening.pooling import Row, half_width, interval, likeliest, mean_row
+from edge.screening.pooling import (
+    Chances,
+    Row,
+    chances,
+    half_width,
+    interval,
+    likeliest,
+    mean_row,
+    spread,
+)
+from edge.screening.terms import term
 
 _KINDS: dict[type, type[Reading]] = {
     SpectrumInput: Spectrum,
@@ -24,16 +34,22 @@ _KINDS: dict[type, type[Reading]] = {
     MicrographInput: Micrograph,
 }
 _EXTRAPOLATION = 0.25  # of the calibrated range, to either side of it
+_SCATTER = 3  # half-widths: repeats with a larger standard deviation are not of one milk
 _BATCH = 256  # scans to a graph call, so that its arrays stay in the processor's cache
 
 
 class Outcome(msgspec.Struct, gc=False):
-    """What one assay made of one sample. It has no findings if it is `unusable`."""
+    """What one assay made of one sample. It has no findings if it is `unusable`.
+
+    `scattered` says that the repeats disagree. `chances` has every class of each class finding.
+    """
 
     findings: dict[str, Finding]
     unusable: str | None = None
     unfamiliar: str | None = None
     notes: tuple[str, ...] = ()
+    scattered: str | None = None
+    chances: dict[str, Chances] | None = None
 
 
 class Assay:
@@ -112,14 +128,22 @@ class Assay:
         outcome = Outcome({})
         for target, column, lowest, highest in self.quantities:
             value = target.slope * mean[column] + target.offset
-            half = target.half_width if count == 1 else half_width(target, count)
+            half = target.half_width
+            if count > 1:
+                if abs(target.slope) * spread(rows, column, mean[column]) > _SCATTER * half:
+                    outcome.scattered = _(
+                        "This sample's readings disagree on {name}. Check that they are all of "
+                        "one milk, well mixed."
+                    ).format(name=term(target.name))
+                half = half_width(target, count)
             outcome.findings[target.name] = interval(value, half)
             if not lowest <= value <= highest:
                 outcome.unfamiliar = _(
                     "{name} is far outside the range that bundle {bundle} was calibrated on."
                 ).format(name=target.name, bundle=self.manifest.name)
-        for classes, span in self.classes:
-            outcome.findings[classes.name] = likeliest(classes, mean[span], count)
+        if self.classes:
+            outcome.chances = {c.name: chances(c, mean[span], count) for c, span in self.classes}
+            outcome.findings |= {name: likeliest(each) for name, each in outcome.chances.items()}
         for column, distance in self._distances:
             if mean[column] > distance.refer_above:
                 outcome.unfamiliar = _(

@@ -1,10 +1,11 @@
 """Findings against rules: each check gives a verdict of its own, with its ground."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from edge.core.finding import Cause, Finding, Verdict
 from edge.core.wording import _
+from edge.screening.pooling import Chances
 from edge.screening.rules import Adulterant, Band, Forbidden, Limit, Rules
 from edge.screening.terms import amount, describe, span, term
 
@@ -19,13 +20,25 @@ class Ground(NamedTuple):
     text: str
 
 
+class Classed(NamedTuple):
+    """A class finding's `chances`, and the classes `proven` enough to fail a sample alone."""
+
+    chances: Chances
+    proven: Collection[str]
+
+    def among(self, wanted: Iterable[str]) -> Chances:
+        """The chances of the `wanted` classes, however they are spelt."""
+        folded = set(map(_fold, wanted))
+        return {name: chance for name, chance in self.chances.items() if _fold(name) in folded}
+
+
 def check(
     findings: Mapping[str, Finding],
     rules: Rules,
     declared: Mapping[str, str | float],
-    proven: Collection[tuple[str, str]],
+    classed: Mapping[str, Classed],
 ) -> Iterator[Ground]:
-    """`proven` holds the (finding, class) pairs that may fail a sample by themselves."""
+    """Every check that the rules and the sample's label call for."""
     for name, adulterant in rules.adulterants.items():
         if name in findings and findings[name].low is not None:
             yield _adulterant(name, findings[name], adulterant)
@@ -37,12 +50,12 @@ def check(
         elif limit.required:
             yield _missing(name)
     for name, forbidden in rules.forbidden.items():
-        if name in findings and findings[name].probability is not None:
-            yield _forbidden(name, findings[name], forbidden, proven)
+        if name in classed:
+            yield _forbidden(name, findings[name], forbidden, classed[name])
         elif forbidden.required:
             yield _missing(name)
     for name, label in {**rules.declared, **declared}.items():
-        yield _label(name, label, findings, rules, proven)
+        yield _label(name, label, findings, rules, classed.get(name))
 
 
 def _missing(name: str) -> Ground:
@@ -75,17 +88,24 @@ def _limit(name: str, finding: Finding, limit: Limit) -> Ground:
     return Ground("pass", None, _("{name}: {limit}.").format(name=term(name).capitalize(), **words))
 
 
-def _forbidden(
-    name: str, finding: Finding, rule: Forbidden, proven: Collection[tuple[str, str]]
-) -> Ground:
-    if finding.value not in rule.classes:
+def _unknown(name: str, wanted: Iterable[str], classed: Classed) -> Ground:
+    text = _("The bundle's classes for {name} are {known}, not {wanted}. Use the same names.")
+    words = {"known": ", ".join(classed.chances), "wanted": ", ".join(wanted)}
+    return Ground("invalid", "missing", text.format(name=term(name), **words))
+
+
+def _forbidden(name: str, finding: Finding, rule: Forbidden, classed: Classed) -> Ground:
+    """The forbidden classes count together: milk between two of them is no likelier honest."""
+    if not (forbidden := classed.among(rule.classes)):
+        return _unknown(name, rule.classes, classed)
+    chance, found = sum(forbidden.values()), describe(name, finding)
+    if chance < 0.5 and finding.value not in forbidden:
         return Ground("pass", None, _("{name}: not detected.").format(name=term(name).capitalize()))
-    found = describe(name, finding)
-    if (finding.probability or 0) < rule.likely:
+    if chance < rule.likely:
         return Ground(
             "borderline", "straddles", _("Too close to call: {found}.").format(found=found)
         )
-    if (name, finding.value) in proven:
+    if sum(forbidden[each] for each in classed.proven if each in forbidden) >= rule.likely:
         text = _("Suspected adulteration: {finding}.").format(finding=found)
         return Ground("fail", "forbidden", text)
     return Ground("refer", "forbidden", _("Likely not allowed: {found}.").format(found=found))
@@ -96,13 +116,13 @@ def _label(
     label: str | float,
     findings: Mapping[str, Finding],
     rules: Rules,
-    proven: Collection[tuple[str, str]],
+    classed: Classed | None,
 ) -> Ground:
     """A label stands unless the measurement excludes it."""
-    band, measured = None, name
     if not isinstance(label, str):
         band = Band(min=label - rules.label_tolerance, max=label + rules.label_tolerance)
-    elif grade := rules.grades.get(name):
+        return _label_in_band(amount(name, label), band, name, findings)
+    if grade := rules.grades.get(name):
         bands = {_fold(known): band for known, band in grade.classes.items()}
         if _fold(label) not in bands:
             text = _("The declared {name}, {label}, is none of: {known}.")
@@ -110,32 +130,44 @@ def _label(
             return Ground(
                 "invalid", "missing", text.format(name=term(name), label=label, known=known)
             )
-        if grade.of in findings or name not in findings:
-            band, measured = bands[_fold(label)], grade.of
-    finding = findings.get(measured)
-    if finding is None or (band is None) != (finding.low is None):
-        return _missing(measured)
-    shown = label if isinstance(label, str) else amount(name, label)
-    words = {"label": shown, "finding": describe(measured, finding)}
-    if band:
-        low, high = finding.bounds()
-        excluded, sure = high < band.min or low > band.max, True
+        if grade.of in findings or not classed:
+            return _label_in_band(label, bands[_fold(label)], grade.of, findings)
+    return _label_as_class(label, name, findings[name], classed) if classed else _missing(name)
+
+
+def _label_in_band(label: str, band: Band, name: str, findings: Mapping[str, Finding]) -> Ground:
+    if name not in findings or findings[name].low is None:
+        return _missing(name)
+    low, high = findings[name].bounds()
+    verdict: Verdict = "fail" if high < band.min or low > band.max else "pass"
+    return _on_label(verdict, label, describe(name, findings[name]))
+
+
+def _label_as_class(label: str, name: str, finding: Finding, classed: Classed) -> Ground:
+    if not (own := classed.among([label])):
+        return _unknown(name, [label], classed)
+    others = {each: chance for each, chance in classed.chances.items() if each not in own}
+    verdict: Verdict = "pass" if finding.value in own else "borderline"
+    if sum(others[each] for each in classed.proven if each in others) >= _LIKELY:
+        verdict = "fail"
+    elif sum(others.values()) >= _LIKELY:
+        verdict = "refer"
+    return _on_label(verdict, label, describe(name, finding))
+
+
+def _on_label(verdict: Verdict, label: str, finding: str) -> Ground:
+    cause: Cause | None = "mislabelled"
+    if verdict == "pass":
+        cause, text = None, _("Consistent with its label, {label}: {finding}.")
+    elif verdict == "borderline":
+        cause, text = "straddles", _("Too close to call: labelled {label}, and {finding}.")
+    elif verdict == "refer":
+        text = _("Likely not as labelled: declared {label}, but {finding}.")
     else:
-        differs = _fold(str(finding.value)) != _fold(str(label))
-        if differs and (finding.probability or 0) < _LIKELY:
-            text = _("Too close to call: labelled {label}, and {finding}.")
-            return Ground("borderline", "straddles", text.format(**words))
-        excluded, sure = differs, (name, finding.value) in proven
-    if not excluded:
-        return Ground(
-            "pass", None, _("Consistent with its label, {label}: {finding}.").format(**words)
-        )
-    if sure:
         text = _("Milk is not as labelled: declared {label}, but {finding}.")
-        return Ground("fail", "mislabelled", text.format(**words))
-    text = _("Likely not as labelled: declared {label}, but {finding}.")
-    return Ground("refer", "mislabelled", text.format(**words))
+    return Ground(verdict, cause, text.format(label=label, finding=finding))
 
 
 def _fold(label: str) -> str:
-    return "".join(filter(str.isalnum, label.casefold()))
+    """Without letter case, spaces and hyphens. A point stays: 1.5 is not 15."""
+    return "".join(c for c in label.casefold().replace(",", ".") if c.isalnum() or c == ".")

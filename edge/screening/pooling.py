@@ -10,6 +10,7 @@ from edge.core.finding import Z95, Finding
 from edge.core.manifest import Classes, Quantity
 
 Row = list[float]
+Chances = dict[str, float]  # each class's probability
 
 
 def mean_row(rows: Sequence[Row]) -> Row:
@@ -29,8 +30,19 @@ def interval(value: float, half: float) -> Finding:
     return Finding(value / scale, (value - half) / scale, (value + half) / scale)
 
 
-def likeliest(target: Classes, mean_logits: Row, count: int) -> Finding:
+def spread(rows: Sequence[Row], column: int, mean: float) -> float:
+    """The standard deviation of a column over two rows or more."""
+    return math.hypot(*[row[column] - mean for row in rows]) / math.sqrt(len(rows) - 1)
+
+
+def chances(target: Classes, mean_logits: Row, count: int) -> Chances:
     sharpness = target.sharpness[min(count, len(target.sharpness)) - 1]
     best = max(mean_logits)
-    total = sum(math.exp(sharpness * (logit - best)) for logit in mean_logits)
-    return Finding(target.classes[mean_logits.index(best)], probability=round(1 / total, 4))
+    weights = [math.exp(sharpness * (logit - best)) for logit in mean_logits]
+    total = sum(weights)
+    return {name: weight / total for name, weight in zip(target.classes, weights, strict=True)}
+
+
+def likeliest(classes: Chances) -> Finding:
+    best = max(classes, key=classes.__getitem__)
+    return Finding(best, probability=round(classes[best], 4))

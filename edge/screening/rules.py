@@ -49,7 +49,7 @@ class Adulterant(_Strict, frozen=True):
 class Forbidden(_Strict, frozen=True):
     """Classes that count against a sample from the probability `likely`."""
 
-    classes: tuple[str, ...]
+    classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     likely: Annotated[float, msgspec.Meta(ge=0.5, le=1)] = 0.9
     required: bool = True
 
@@ -98,6 +98,15 @@ class Rules(_Strict, frozen=True):
             raise ValueError("these rules check nothing: give limits, adulterants or grades")
         if self.actions.get("invalid") == "accept":
             raise ValueError("an invalid reading cannot be accepted")
+        accepted = [self.action(v) == "accept" for v in ("pass", "borderline", "refer", "fail")]
+        if accepted != sorted(accepted, reverse=True):
+            raise ValueError(
+                "worse milk would fare better: of pass, borderline, refer and fail, "
+                "accept one only with all before it"
+            )
+        numbers = [value for value in self.declared.values() if not isinstance(value, str)]
+        if not all(map(math.isfinite, [*numbers, self.label_tolerance])):
+            raise ValueError("a declared value and its tolerance must be finite")
 
     def action(self, verdict: Verdict) -> Action | None:
         return self.actions.get(verdict) or DEFAULT_ACTIONS.get(verdict)

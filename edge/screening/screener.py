@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from edge.core.finding import Cause, Finding, Screening, Verdict
+from edge.core.finding import Action, Cause, Finding, Screening, Verdict
 from edge.core.reading import Sample
 from edge.core.wording import _
 from edge.screening.adulteration import History, after_honest_delivery, estimates, solids_not_fat
 from edge.screening.assay import Assay, Outcome
-from edge.screening.checks import Ground, check
+from edge.screening.checks import Classed, Ground, check
 from edge.screening.rules import DEFAULT_ACTIONS, Rules
 from edge.screening.terms import describe, reading_of, term
 
 _FALSE_ACCUSATION = 0.01  # below this, on measured data, a class alone may fail a sample
+_DOUBTS = ("unfamiliar", "unusable")
 _ORDER: tuple[Verdict, ...] = ("invalid", "fail", "refer", "borderline", "pass")
 
 
@@ -31,12 +32,13 @@ class Screener:
         self.rules = rules
         self._versions = {a: {a.manifest.name: a.bundle.sha256[:12]} for a in assays}
         self._proven = {
-            (target.name, value)
+            (assay, target.name): [
+                value
+                for value, share in target.false_accusation.items()
+                if share < _FALSE_ACCUSATION and assay.manifest.data == "measured"
+            ]
             for assay in assays
-            if assay.manifest.data == "measured"
             for target, _columns in assay.classes
-            for value, share in target.false_accusation.items()
-            if share < _FALSE_ACCUSATION
         }
 
     def screen(self, sample: Sample, history: History = ()) -> Screening:
@@ -62,18 +64,15 @@ class Screener:
     ) -> Screening:
         """The verdict on outcomes that are already known. The sample's readings are not used."""
         result, grounds = self._weigh(sample, outcomes, history)
-        if grounds and (unfamiliar := [g for g in grounds if g.cause == "unfamiliar"]):
-            # Findings on unfamiliar milk accuse nobody, but nor do they excuse what the other
-            # assays found.
-            familiar = {assay: one for assay, one in outcomes.items() if not one.unfamiliar}
-            trusted, others = self._weigh(sample, familiar, history)
-            faults = [ground for ground in grounds if ground.verdict == "invalid"]
-            failures = [ground for ground in others if ground.verdict == "fail"]
-            grounds = faults or failures + unfamiliar
-            if failures:
-                result.findings = trusted.findings
         if grounds:
-            self._decide(result, grounds)
+            doubted = any(ground.cause in _DOUBTS for ground in grounds)
+            self._decide(
+                result,
+                self._in_doubt(sample, outcomes, history, result, grounds) if doubted else grounds,
+            )
+            # Gross fraud looks unfamiliar, so rules that accept a referral must not let it by.
+            if result.action == "accept" and any(g.verdict == "fail" for g in grounds):
+                result.action = "accept" if self._action("fail") == "accept" else "hold"
         result.simulated = simulated
         return result
 
@@ -83,6 +82,30 @@ class Screener:
         return when == "always" or (
             when == "in doubt" and so_far.verdict in ("refer", "borderline")
         )
+
+    def _in_doubt(
+        self,
+        sample: Sample,
+        outcomes: Mapping[Assay, Outcome],
+        history: History,
+        result: Screening,
+        grounds: Sequence[Ground],
+    ) -> list[Ground]:
+        """The grounds that count where an assay finds the milk unfamiliar or its reading unusable.
+
+        That assay accuses nobody, but nor does it excuse what the others found, unless the rules
+        cannot do without its reading.
+        """
+        sound = {a: one for a, one in outcomes.items() if not (one.unfamiliar or one.unusable)}
+        trusted, others = self._weigh(sample, sound, history)
+        faults = [ground for ground in grounds if ground.verdict == "invalid"]
+        failures = [ground for ground in others if ground.verdict == "fail"]
+        doubts = [ground._replace(verdict="refer") for ground in grounds if ground.cause in _DOUBTS]
+        if faults and (not failures or any(ground.verdict == "invalid" for ground in others)):
+            return faults
+        if failures:
+            result.findings, result.baseline = trusted.findings, trusted.baseline
+        return failures + doubts
 
     def _weigh(
         self, sample: Sample, outcomes: Mapping[Assay, Outcome], history: History
@@ -99,6 +122,10 @@ class Screener:
                 usable = False
             elif outcome.unfamiliar:
                 grounds.append(Ground("refer", "unfamiliar", outcome.unfamiliar))
+            elif outcome.scattered and self.rules:
+                grounds.append(Ground("refer", "disagree", outcome.scattered))
+            elif outcome.scattered:
+                result.notes += (outcome.scattered,)
             if result.findings:
                 grounds += _merge(result.findings, outcome.findings)
             else:
@@ -109,13 +136,14 @@ class Screener:
         if rules := self.rules:
             result.rules = f"{rules.name}@{rules.version}"
             if usable:
-                self._apply(rules, sample, history, result, grounds)
+                self._apply(rules, sample, outcomes, history, result, grounds)
         return result, grounds
 
     def _apply(
         self,
         rules: Rules,
         sample: Sample,
+        outcomes: Mapping[Assay, Outcome],
         history: History,
         result: Screening,
         grounds: list[Ground],
@@ -128,7 +156,7 @@ class Screener:
             findings["snf_pct"] = snf
         found = dict(estimates(findings, rules, history))
         grounds += _merge(findings, {name: one.general for name, one in found.items()})
-        checked = list(check(findings, rules, sample.declared, self._proven))
+        checked = list(check(findings, rules, sample.declared, self._classed(outcomes, findings)))
         grounds += checked or [Ground("invalid", "missing", _nothing_checked(rules))]
 
         # Milk that is poor only beside its supplier's own may be honest, as after a change of
@@ -146,12 +174,28 @@ class Screener:
             for name, one in found.items()
         }
 
+    def _classed(
+        self, outcomes: Mapping[Assay, Outcome], findings: Mapping[str, Finding]
+    ) -> dict[str, Classed]:
+        """Each class finding, as its assay sees it. Two that disagree prove nothing."""
+        classed: dict[str, Classed] = {}
+        for assay, outcome in outcomes.items():
+            for name, chances in (outcome.chances or {}).items():
+                if outcome.findings[name] == findings[name]:
+                    classed[name] = Classed(chances, self._proven[assay, name])
+                else:
+                    classed.setdefault(name, Classed(chances, ()))
+        return classed
+
+    def _action(self, verdict: Verdict) -> Action | None:
+        return self.rules.action(verdict) if self.rules else DEFAULT_ACTIONS[verdict]
+
     def _decide(self, result: Screening, grounds: Sequence[Ground]) -> None:
         result.verdict = verdict = min((ground.verdict for ground in grounds), key=_ORDER.index)
         deciding = [ground for ground in grounds if ground.verdict == verdict]
         result.reasons = list(dict.fromkeys(ground.text for ground in deciding))
         result.causes = tuple(dict.fromkeys(ground.cause for ground in deciding if ground.cause))
-        result.action = self.rules.action(verdict) if self.rules else DEFAULT_ACTIONS[verdict]
+        result.action = self._action(verdict)
         if verdict == "invalid":
             result.findings, result.baseline = {}, {}
         else:

@@ -3,7 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edge.core.errors import InputError
@@ -130,12 +130,76 @@ def test_two_assays_of_one_quantity(first, second, unfamiliar, verdict):
     assert screener.judge(Sample("s", []), outcomes, simulated=False).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("forbidden", "logits", "verdict"),
+    [
+        ('"Spun"', (0, 9, 0), "refer"),
+        ('"spun", "frozen"', (0, 9, 9), "refer"),
+        ('"spun", "frozen"', (0.2, 0, 0), "borderline"),
+        ('"spun", "frozen"', (3, 0, 0), "pass"),
+        ('"yes"', (0, 9, 0), "invalid"),
+    ],
+)
+def test_forbidden_classes_count_together_and_must_be_the_bundles(forbidden, logits, verdict):
+    assay = toy_assay(Classes("state", ("fresh", "spun", "frozen")))
+    screener = Screener([assay], rules_of(f"forbidden.state.classes = [{forbidden}]"))
+
+    assert screener.screen(Sample("s", [toy_scan(*logits)])).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("label", "logits", "verdict"),
+    [
+        ("Whole", (3, 0, 0), "pass"),
+        ("whole", (0, 1, -9), "borderline"),
+        ("whole", (0, 9, 9), "refer"),
+        ("whole", (0, 0, 9), "fail"),
+        ("creamy", (9, 0, 0), "invalid"),
+    ],
+)
+def test_a_declared_class_is_checked_against_all_the_others(label, logits, verdict):
+    target = Classes("kind", ("whole", "semi", "skimmed"), false_accusation={"skimmed": 0.001})
+    screener = Screener([toy_assay(target)], rules_of(f'declared.kind = "{label}"'))
+
+    assert screener.screen(Sample("s", [toy_scan(*logits)])).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("fat", "required", "verdict"),
+    [(2, "false", "fail"), (4, "false", "invalid"), (2, "true", "invalid")],
+)
+def test_an_unusable_reading_that_the_rules_can_do_without_excuses_nothing(fat, required, verdict):
+    spectra, fields = toy_assay(FAT), toy_assay(Classes("centrifuged", ("no", "yes")), name="f")
+    rules = rules_of(f"limits.fat_pct.min = 3\n{SPUN}\nforbidden.centrifuged.required = {required}")
+    outcomes = {spectra: spectra.measure([toy_scan(fat)]), fields: Outcome({}, "No globules.")}
+
+    result = Screener([spectra, fields], rules).judge(Sample("s", []), outcomes, simulated=False)
+
+    assert result.verdict == verdict
+    assert "No globules." in (*result.reasons, *result.notes)
+
+
+def test_rules_that_accept_a_referral_still_hold_gross_fraud():
+    screener = Screener([toy_assay(FAT)], rules_of('limits.fat_pct.min=3\nactions.refer="accept"'))
+    odd = [screener.screen(Sample("s", [toy_scan(fat, distance=3)])) for fat in (4, 1)]
+
+    assert [(one.verdict, one.action) for one in odd] == [("refer", "accept"), ("refer", "hold")]
+
+
+def test_two_milks_under_one_name_do_not_pass_on_their_mean():
+    sample = Sample("s", [toy_scan(fat, 3.4, 4.7) for fat in (2.5, 5.0)])
+
+    assert composition("india-cow").screen(sample).causes == ("disagree",)
+    assert "disagree on fat" in composition(None).screen(sample).notes[0]
+
+
 @given(
     rules=st.sampled_from(["eu-raw", "eu-whole", "india-cow", "india-buffalo", "demo"]),
     milk=st.tuples(st.floats(2, 8), st.floats(2.5, 4.8), st.floats(4, 5.2)),
-    water=st.tuples(st.floats(0, 0.6), st.floats(0, 0.3)),
+    water=st.tuples(st.floats(0, 0.6), st.floats(0, 0.4)),
     skimming=st.tuples(st.floats(0, 0.95), st.floats(0, 0.95)),
 )
+@example("eu-raw", (4, 3.4, 4.7), (0.59, 0.4), (0, 0))
 def test_more_fraud_never_leads_to_a_milder_action(rules, milk, water, skimming):
     def severity(water, skimming):
         fat, protein, lactose = (solid * (1 - water) for solid in milk)
@@ -169,6 +233,9 @@ def test_shipped_rules_are_named_for_their_file_and_cite_a_source():
         ("limits.fat_pct.min = nan", "no greater"),
         ("", "check nothing"),
         (f'{SPUN}\nactions.invalid = "accept"', "cannot be accepted"),
+        (f'{SPUN}\nactions.fail = "accept"', "worse milk would fare better"),
+        ("declared.fat_pct = nan", "finite"),
+        ("forbidden.frozen.classes = []", "length"),
     ],
 )
 def test_faulty_rules_are_refused(text, why):
