@@ -77,8 +77,8 @@ def _entries_sql(db, results, units):
     )
     body = (
         f"""'{{"unit":"' || unit || '","journal":"{JOURNAL}","seq":' || seq || ',"time":'"""
-        """ || moment || ',"sample":"' || sample || '","verdict":"' || verdict || '","reasons":[],"""
-        f""""findings":{{{findings}}},"action":"accept","simulated":true,"""
+        """ || moment || ',"sample":"' || sample || '","verdict":"' || verdict || '","""
+        f""""reasons":[],"findings":{{{findings}}},"action":"accept","simulated":true,"""
         f""""bundles":["{_BUNDLE[:8]}"],"rules":"demo@1","purpose":"' || purpose || '","""
         """"supplier":"' || supplier || '","milk":"cow","quantity_kg":' || kg"""
         f""" || ',"audit":' || CASE seq % {AUDIT_EVERY} WHEN 1 THEN 'true' ELSE 'false' END"""

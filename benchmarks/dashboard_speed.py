@@ -53,7 +53,10 @@ def pages(newest_s):
         "records?sample=s1234",
         # Nothing fits these, so they look as far as a page ever does.
         f"records?site={site}&verdict=measured",
-        "records?supplier=007&verdict=measured",
+        f"records?site={site}&purpose=check&verdict=measured",
+        f"records?site={site}&verdict=measured&from={long_ago}&until={until}",
+        f"records?unit={unit}&purpose=check&verdict=measured&from={long_ago}&until={until}",
+        f"records?supplier=007&verdict=measured&from={long_ago}&until={until}",
         "records?purpose=inspection",
         "records/1",
         f"records.csv?unit={unit}&from={wording.day(today - 30)}",

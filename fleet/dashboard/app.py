@@ -1,5 +1,6 @@
 """The dashboard as a whole."""
 
+import gc
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -28,7 +29,11 @@ def serve_dashboard(
     `names` are the host names under which it is reached, as through a proxy.
     """
     with serving(create_app(engine, host, names), host, port) as url:
-        yield url
+        gc.freeze()  # a full collection of all that was imported would hold a page for 0.1 s
+        try:
+            yield url
+        finally:
+            gc.unfreeze()
 
 
 def create_app(engine: sa.Engine, host: str, names: Collection[str] = ()) -> Flask:

@@ -10,8 +10,8 @@ from flask import current_app, g, request, url_for
 
 from edge.core.errors import InputError
 from edge.panel import forms
-from fleet.store.schema import DAY_S, units
-from fleet.store.trends import SITE
+from fleet.store.schema import DAY_S
+from fleet.store.trends import sites
 
 PERIODS = {"7": "7 days", "30": "30 days", "90": "90 days", "365": "A year"}
 PAGE = 50  # rows
@@ -87,7 +87,7 @@ class Scope:
 
 def scope() -> Scope:
     site, unit = request.args.get("site") or None, text("unit")
-    site_of = dict(database().execute(sa.select(units.c.name, SITE)).all())
+    site_of = sites(database())
     names = [name for name, at in site_of.items() if site in (None, at) and unit in (None, name)]
     return Scope(site, unit, names if site or unit else None, site_of)
 

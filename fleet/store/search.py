@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from fleet.store.database import is_sqlite
 from fleet.store.schema import NOT_DELIVERY, entries
 
-EXAMINED = 10_000  # entries looked at for one page
+EXAMINED = 4000  # entries looked at for one page
 
 Place = tuple[float, int]  # an entry's time and id
 Condition = sa.ColumnElement[bool]
@@ -29,6 +29,11 @@ class Search:
     since: float | None = None
     until: float | None = None
 
+    @property
+    def is_rare(self) -> bool:
+        """Whether it asks for a purpose that has an index."""
+        return self.purpose not in (None, "delivery")
+
 
 class Page(NamedTuple):
     """The search goes on from `older`, if anywhere. A short page may still have one."""
@@ -40,15 +45,20 @@ class Page(NamedTuple):
 def find(db: sa.Connection, search: Search, count: int, before: Place | None = None) -> Page:
     """Up to `count` records. One index leads, and its newest entries are tried on the rest."""
     leading, others = _conditions(search)
+    moment = _c.time + 0 if _must_sort(db, search) else _c.time
+    bounded = moment if search.is_rare else _c.time  # or the whole fleet's checks look as good
+    if search.since is not None:
+        leading.append(bounded >= search.since)
+    if search.until is not None:
+        leading.append(bounded < search.until)
     if before:
-        leading += [_c.time <= before[0], (_c.time < before[0]) | (_c.id < before[1])]
-    # Asked for the order of time, a planner may walk all of it in search of a few rows.
-    scattered = search.sample is not None or (len(search.units or ()) > 1 and not is_sqlite(db))
-    newest = (_c.time + 0 if scattered else _c.time).desc()
-    reach = sa.select(_c.time).where(*leading).order_by(newest).offset(EXAMINED).limit(1)
-    horizon = db.scalar(reach)
+        leading += [bounded <= before[0], (bounded < before[0]) | (_c.id < before[1])]
+    newest = moment.desc()
+    horizon = db.scalar(
+        sa.select(_c.time).where(*leading).order_by(newest).offset(EXAMINED).limit(1)
+    )
     if horizon is not None:
-        leading.append(_c.time >= horizon)
+        leading.append(bounded >= horizon)
     query = sa.select(entries).where(*leading, *others).order_by(newest, _c.id.desc())
     rows = db.execute(query.limit(count + 1)).all()
     if len(rows) > count:
@@ -85,6 +95,13 @@ def unindexed(column: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
     return column.concat(sa.literal_column("''", sa.Text))
 
 
+def _must_sort(db: sa.Connection, search: Search) -> bool:
+    """Whether the leading index does not give the order of time. A planner that is asked for
+    that order would then walk the whole fleet's entries in search of a few."""
+    several = len(search.units or ()) > 1
+    return search.sample is not None or (several and (search.is_rare or not is_sqlite(db)))
+
+
 def _conditions(search: Search) -> tuple[list[Condition], list[Condition]]:
     """Those that one index answers, and the others."""
     asked: dict[str, Sequence[str | None] | None] = {
@@ -95,9 +112,8 @@ def _conditions(search: Search) -> tuple[list[Condition], list[Condition]]:
         "verdict": [search.verdict],
     }
     wanted = {name: values for name, values in asked.items() if values not in (None, [None])}
-    rare = search.purpose not in (None, "delivery")
-    lead = [name for name in wanted if name != "purpose" or rare][:1]
-    if rare and lead == ["unit"]:
+    lead = [name for name in wanted if name != "purpose" or search.is_rare][:1]
+    if search.is_rare and lead == ["unit"]:
         lead.append("purpose")
     leading: list[Condition] = [NOT_DELIVERY] if "purpose" in lead else []
     others = [_c.kind == "result"]
@@ -105,8 +121,4 @@ def _conditions(search: Search) -> tuple[list[Condition], list[Condition]]:
         assert values is not None
         column, among = (_c[name], leading) if name in lead else (unindexed(_c[name]), others)
         among.append(column == values[0] if len(values) == 1 else column.in_(values))
-    if search.since is not None:
-        leading.append(_c.time >= search.since)
-    if search.until is not None:
-        leading.append(_c.time < search.until)
     return leading, others

@@ -1,5 +1,6 @@
 """Deliveries added up by day, unit or supplier. Simulated ones are never added to measured ones."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,6 @@ from fleet.store.database import is_sqlite
 from fleet.store.schema import DAY_S, entries, fleet_days, unit_days, units
 from fleet.store.search import unindexed
 from fleet.store.sums import day_of, sums
-
-# A unit that names no site is one by itself.
-SITE = sa.func.coalesce(units.c.site, units.c.name)
 
 _SUMMED = [column.name for column in fleet_days.c if not column.primary_key]
 
@@ -49,6 +47,12 @@ class Totals:
 Grouped = dict[bool, dict[Any, Totals]]
 
 
+def sites(db: sa.Connection) -> dict[str, str]:
+    """By unit. One that names no site is a site by itself."""
+    found = db.execute(sa.select(units.c.name, units.c.site))
+    return {name: site or name for name, site in found}
+
+
 def by_day(
     db: sa.Connection, days: range, names: Sequence[str] | None, supplier: str | None = None
 ) -> Grouped:
@@ -61,12 +65,22 @@ def by_day(
     return _of_days(db, unit_days, unit_days.c.day + 0, days, unit_days.c.unit.in_(names))
 
 
-def by_unit(db: sa.Connection, days: range) -> Grouped:
-    return _of_days(db, unit_days, unindexed(unit_days.c.unit), days)
+def by_unit(db: sa.Connection, days: range, simulated: bool) -> dict[str, Totals]:
+    """Unit after unit along the primary key, which takes no sorting."""
+    c = unit_days.c
+    query = sa.select(c.unit, *(sa.func.sum(c[name]) for name in _SUMMED)).where(
+        c.unit.in_(sa.select(units.c.name)),
+        c.day.between(days.start, days.stop - 1),
+        c.simulated == simulated,
+    )
+    return {row[0]: _totals(row[1:]) for row in db.execute(query.group_by(c.unit))}
 
 
-def by_site(db: sa.Connection, days: range) -> Grouped:
-    return _of_days(db, unit_days, SITE, days, units.c.name == unit_days.c.unit)
+def by_site(db: sa.Connection, days: range, simulated: bool) -> dict[str, Totals]:
+    site_of, parts = sites(db), defaultdict(list)
+    for unit, totals in by_unit(db, days, simulated).items():
+        parts[site_of.get(unit, unit)].append(totals)
+    return {site: Totals.of(found) for site, found in parts.items()}
 
 
 def by_supplier(db: sa.Connection, days: range, names: Sequence[str]) -> Grouped:
@@ -113,5 +127,9 @@ def _of_entries(
 def _grouped(db: sa.Connection, query: sa.Select[Any]) -> Grouped:
     found: Grouped = {False: {}, True: {}}
     for row in db.execute(query.group_by("grouped", "simulated")):
-        found[row.simulated][row.grouped] = Totals(dict(zip(_SUMMED, row[2:], strict=True)))
+        found[row.simulated][row.grouped] = _totals(row[2:])
     return found
+
+
+def _totals(values: Sequence[float]) -> Totals:
+    return Totals(dict(zip(_SUMMED, values, strict=True)))

@@ -34,14 +34,16 @@ class Shifted(NamedTuple):
 @pages.get("/drift")
 def ranking() -> str:
     db, end = database(), asked.period().stop
-    recent = trends.by_unit(db, range(end - RECENT_DAYS, end))
-    earlier = trends.by_unit(db, range(end - RECENT_DAYS - EARLIER_DAYS, end - RECENT_DAYS))
-    simulated = chosen_data(recent)
-    moved = {name: _shifts(earlier[simulated], recent[simulated], name) for name in WATCHED}
+    days = range(end - RECENT_DAYS, end)
+    daily = trends.by_day(db, days, None)
+    simulated = chosen_data(daily)
+    recent = trends.by_unit(db, days, simulated)
+    earlier = trends.by_unit(db, range(days.start - EARLIER_DAYS, days.start), simulated)
+    moved = {name: _shifts(earlier, recent, name) for name in WATCHED}
     rows = [
         Shifted(
             unit,
-            recent[simulated][unit.name].count if unit.name in recent[simulated] else 0,
+            recent[unit.name].count if unit.name in recent else 0,
             {name: shifts[unit.name] for name, shifts in moved.items() if unit.name in shifts},
         )
         for unit in standings(db)
@@ -50,7 +52,7 @@ def ranking() -> str:
     return render_template(
         "drift.html",
         listed=asked.one_page(sorted(rows, key=lambda row: -row.largest)),
-        daily=recent,
+        daily=daily,
         simulated=simulated,
         watched=WATCHED,
         recent_days=RECENT_DAYS,

@@ -32,7 +32,7 @@ def over_time() -> ResponseReturnValue:
     simulated = chosen_data(daily)
     ranked_days = days[-_RANKED_DAYS:]
     if scope.names is None:
-        wider, parts = {}, trends.by_site(db, ranked_days)[simulated]
+        wider, parts = {}, trends.by_site(db, ranked_days, simulated)
     elif supplier is None:
         wider = trends.by_day(db, days, None)[simulated]
         parts = trends.by_supplier(db, ranked_days, scope.names)[simulated]
