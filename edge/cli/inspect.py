@@ -7,6 +7,7 @@ import click
 import msgspec
 import numpy as np
 
+from edge.cli.printing import printable
 from edge.core.reading import SIGNALS, Signal, Spectrum
 from edge.files.spectra import Scans, read_spectra, spectra_files
 from edge.files.spectrum_json import spectrum_object
@@ -61,10 +62,10 @@ def _summary(path: Path, scans: Scans) -> Iterator[str]:
         "columns": ", ".join(scans.columns),
         "with gaps": _some(unusable) if unusable else "",
     }
-    yield str(path)
+    yield printable(str(path))
     for name, fact in facts.items():
         if fact:
-            yield f"  {name:<11}" + "".join(c if c.isprintable() else " " for c in str(fact))
+            yield f"  {name:<11}" + printable(str(fact))
 
 
 def _some(names: list[str]) -> str:

@@ -1,5 +1,6 @@
 """A command group that imports a subcommand only when it is run."""
 
+import gc
 import importlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -29,7 +30,13 @@ class LazyGroup(click.Group):
         if cmd_name not in self._lazy:
             return None
         module, name = self._lazy[cmd_name].target.split(":")
-        command: click.Command = getattr(importlib.import_module(module), name)
+        # What an import makes lives as long as the process, so collecting it is wasted time.
+        gc.disable()
+        try:
+            command: click.Command = getattr(importlib.import_module(module), name)
+        finally:
+            gc.freeze()
+            gc.enable()
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

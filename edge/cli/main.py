@@ -1,5 +1,7 @@
 """The lactoscreen command: its subcommands, and how a failure ends."""
 
+import contextlib
+import io
 import sys
 
 import click
@@ -52,16 +54,27 @@ def cli() -> None:
 
 def main() -> None:
     """Run the command. A failure is one message on standard error, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack the letters of a name.
     try:
         cli(prog_name="lactoscreen")
     except LactoscreenError as error:
         _fail(str(error), error.status)
+    except MemoryError:
+        _fail("there is not enough memory for this job; split its input", LactoscreenError.status)
     except OSError as error:
         if error.filename is None:
-            _fail(str(error), LactoscreenError.status)
+            _fail(error.strerror or str(error), LactoscreenError.status)
         _fail(f"{error.filename}: {error.strerror}", InputError.status)
 
 
 def _fail(message: str, status: int) -> None:
-    click.echo(f"lactoscreen: {message}", err=True)
+    # A message may quote a file, whose control characters a terminal would obey.
+    shown = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
+    click.echo(f"lactoscreen: {shown}", err=True)
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again on its way out, and add a message and a status.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
     sys.exit(status)

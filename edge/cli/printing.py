@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 
-import click
 import msgspec
 
 from edge.core.finding import Finding, Screening, Verdict
@@ -23,11 +22,15 @@ _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 def print_screenings(screenings: Sequence[Screening], form: str) -> None:
     if form == "json":
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(screenings))
+        content = msgspec.json.Encoder().encode_lines(screenings)
     elif form == "csv":
-        sys.stdout.buffer.write(_csv(screenings).encode())
+        content = _csv(screenings).encode()
     else:
-        click.echo(_table(screenings))
+        content = f"{_table(screenings)}\n".encode(sys.stdout.encoding, "replace")
+    # Under PYTHONUNBUFFERED a write takes only what fits, and a full disk would go unnoticed.
+    rest = memoryview(content)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.flush()
 
 

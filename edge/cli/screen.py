@@ -88,14 +88,15 @@ def screen(
         raise click.UsageError("a label is checked by rules: add --rules, such as eu-drinking")
     label = dict(pair.split("=", 1) for pair in declared)
     stated = Stated(signal, instrument, milk, label, pixel_um, simulated, each)
-    assays = [Assay(load_bundle(model)) for model in models]
-    screener = Screener(assays, load_rules(rules) if rules else None)
     # Every result is kept until it is printed, so collections would only walk them over and over.
     gc.disable()
     try:
+        assays = [Assay(load_bundle(model)) for model in models]
+        screener = Screener(assays, load_rules(rules) if rules else None)
         samples = samples_in(files, assays, stated)
         print_screenings(list(_judged(screener, samples, simulated)), form)
     finally:
+        gc.freeze()
         gc.enable()
 
 
@@ -103,7 +104,7 @@ def _judged(
     screener: Screener, samples: Iterable[FileSample], simulated: bool
 ) -> Iterator[Screening]:
     """Each sample's screening, against what its supplier delivered further up."""
-    history: dict[tuple[str, str | None], list[Record]] = {}
+    history: dict[tuple[str | None, str | None], list[Record]] = {}
     for sample, outcomes, supplier in samples:
         earlier = history.get((supplier, sample.milk), ())
         result = screener.judge(sample, outcomes, earlier, simulated=simulated)

@@ -4,17 +4,22 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from edge.core.errors import InputError
 from edge.core.reading import Micrograph, Photo, Reading, Sample, Signal, Spectrum
+from edge.files.cells import is_empty
 from edge.files.labels import IMAGE_SUFFIXES, Labels, labels_in
-from edge.files.spectra import Scans, holds_spectra, read_spectra, spectra_files, spectra_in
-from edge.files.tables import Table, fold, is_table, read_table
+from edge.files.source import name_of
+from edge.files.spectra import Scans, holds_spectra, read_file, spectra_files, spectra_in
+from edge.files.tables import Table, fold
 from edge.screening.assay import Assay, Outcome
+
+T = TypeVar("T")
 
 _KINDS: dict[str, type[Reading]] = {"photo": Photo, "micrograph": Micrograph}
 _DECLARED = "declared_"
+_Label = dict[str, str | float]
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Stated:
 class FileSample(NamedTuple):
     sample: Sample
     outcomes: dict[Assay, Outcome]
-    supplier: str
+    supplier: str | None
 
 
 def samples_in(paths: Sequence[Path], assays: Sequence[Assay], stated: Stated) -> list[FileSample]:
@@ -44,7 +49,7 @@ def samples_in(paths: Sequence[Path], assays: Sequence[Assay], stated: Stated) -
     """
     samples: list[FileSample] = []
     by_name: dict[str, FileSample] = {}
-    for file in (file for path in paths for file in _files_in(path)):
+    for file in (file for path in paths for file in spectra_files(path, IMAGE_SUFFIXES)):
         for new in _read(file, assays, stated):
             old = by_name.get(new.sample.name)
             if (
@@ -60,23 +65,16 @@ def samples_in(paths: Sequence[Path], assays: Sequence[Assay], stated: Stated) -
     return samples
 
 
-def _files_in(path: Path) -> list[Path]:
-    if path.is_dir() and (
-        pictures := sorted(file for file in path.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
-    ):
-        return pictures
-    return spectra_files(path)
-
-
 def _read(file: Path, assays: Sequence[Assay], stated: Stated) -> Iterator[FileSample]:
     if file.suffix.lower() in IMAGE_SUFFIXES:
-        return _pictures(Labels(Table.of(file.name, {}, 1), [file], [file.stem]), assays, stated)
-    if not is_table(file):
-        return _scans(read_spectra(file, stated.signal), assays, stated)
-    table = read_table(file)
-    if table.has("file") and not holds_spectra(table):
-        return _pictures(labels_in(table, file.parent), assays, stated)
-    return _scans(spectra_in(table, stated.signal), assays, stated)
+        name = name_of(file)
+        return _pictures(Labels(Table.of(name, {}, 1), [file], [Path(name).stem]), assays, stated)
+    found = read_file(file, stated.signal)
+    if not isinstance(found, Table):
+        return _scans(found, assays, stated)
+    if found.has("file") and not holds_spectra(found):
+        return _pictures(labels_in(found, file.parent), assays, stated)
+    return _scans(spectra_in(found, stated.signal), assays, stated)
 
 
 def _scans(scans: Scans, assays: Sequence[Assay], stated: Stated) -> Iterator[FileSample]:
@@ -138,34 +136,63 @@ def _groups(names: Sequence[str], each: bool) -> list[list[int]]:
 
 def _describe(
     table: Table, names: Sequence[str], groups: Sequence[Sequence[int]], stated: Stated
-) -> Iterator[tuple[Sample, str]]:
-    """Each group's sample, without readings, and its supplier. Its first row speaks for it."""
-    blank = [""] * len(names)
-    milk, suppliers = table.get("milk", blank), table.get("supplier", blank)
-    has_temperature = table.has("temperature_c")
-    degrees = (
-        table.numbers("temperature_c").tolist() if has_temperature else [math.nan] * len(names)
+) -> Iterator[tuple[Sample, str | None]]:
+    """Each group's sample, without readings, and its supplier."""
+    milks, suppliers = (
+        _agreed(table, column, _cells(table, column), groups)
+        if table.has(column)
+        else [None] * len(groups)
+        for column in ("milk", "supplier")
     )
+    degrees: list[float | None] = [None] * len(groups)
+    if table.has("temperature_c"):
+        cells = _numbers(table, "temperature_c")
+        known = ([value for row in rows if (value := cells[row]) is not None] for rows in groups)
+        degrees = [sum(each) / len(each) if each else None for each in known]
     given = Table.of("--declared", {_DECLARED + k: [v] for k, v in stated.declared.items()}, 1)
-    common, own = _labels(given)[0], _labels(table)
-    for rows in groups:
-        row = rows[0]
-        temperature_c = None if math.isnan(degrees[row]) else degrees[row]
-        declared = {**common, **own[row]} if own[row] else common
-        yield (
-            Sample(names[row], (), milk[row] or stated.milk, temperature_c, declared),
-            suppliers[row],
-        )
+    labels = _labels(table, groups, _labels(given, [[0]], {})[0])
+    for rows, milk, degree, label, supplier in zip(
+        groups, milks, degrees, labels, suppliers, strict=True
+    ):
+        yield Sample(names[rows[0]], (), milk or stated.milk, degree, label), supplier
 
 
-def _labels(table: Table) -> list[dict[str, str | float]]:
-    """What each row declares. A percentage is a number, and anything else a class."""
-    labels: list[dict[str, str | float]] = [{}] * table.count
+def _labels(table: Table, groups: Sequence[Sequence[int]], common: _Label) -> list[_Label]:
+    """What each group declares, over `common`. A percentage is a number, anything else a class."""
+    labels = [common] * len(groups)
     for column in (name for name in map(fold, table.names) if name.startswith(_DECLARED)):
-        cells = table.text(column)
-        values = table.numbers(column).tolist() if column.endswith("_pct") else cells
+        cells: Sequence[str | float | None] = (
+            _numbers(table, column) if column.endswith("_pct") else _cells(table, column)
+        )
         labels = [
-            {**label, column.removeprefix(_DECLARED): value} if cell else label
-            for label, cell, value in zip(labels, cells, values, strict=True)
+            label if value is None else {**label, column.removeprefix(_DECLARED): value}
+            for label, value in zip(labels, _agreed(table, column, cells, groups), strict=True)
         ]
     return labels
+
+
+def _cells(table: Table, column: str) -> list[str | None]:
+    return [None if is_empty(cell) else cell for cell in table.text(column)]
+
+
+def _numbers(table: Table, column: str) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in table.numbers(column).tolist()]
+
+
+def _agreed(
+    table: Table, column: str, cells: Sequence[T | None], groups: Sequence[Sequence[int]]
+) -> list[T | None]:
+    """What each group's rows say in a column. Some may be silent, but none may say otherwise."""
+    agreed = []
+    for rows in groups:
+        value = cells[rows[0]]
+        for row in rows[1:]:
+            if value is None:
+                value = cells[row]
+            elif cells[row] is not None and str(cells[row]).casefold() != str(value).casefold():
+                raise InputError(
+                    f"{table.where(row)}: {column} is {cells[row]!r}, but {value!r} in an earlier "
+                    "row of the same sample; give each sample its own name, or use --each"
+                )
+        agreed.append(value)
+    return agreed

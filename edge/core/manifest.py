@@ -14,6 +14,7 @@ from edge.core.photo_input import PhotoInput
 from edge.core.reading import Signal
 
 FORMAT = 1
+_LARGEST = 1e30  # graphs give float32
 
 
 class SpectrumInput(msgspec.Struct, tag="spectrum", tag_field="kind", frozen=True):
@@ -40,6 +41,10 @@ class Quantity(msgspec.Struct, tag="quantity", tag_field="kind", frozen=True, om
     offset: float = 0.0
     calibrated: tuple[float, float] | None = None
 
+    def is_sound(self) -> bool:
+        sizes = self.half_width, self.repeat_sd, abs(self.slope), abs(self.offset)
+        return all(0 <= size < _LARGEST for size in sizes)
+
 
 class Classes(msgspec.Struct, tag="classes", tag_field="kind", frozen=True, omit_defaults=True):
     """A class: the softmax of the logits' mean over a sample's n rows, times `sharpness[n - 1]`.
@@ -55,6 +60,10 @@ class Classes(msgspec.Struct, tag="classes", tag_field="kind", frozen=True, omit
     false_accusation: dict[str, float] = {}
     reported: bool = True
 
+    def is_sound(self) -> bool:
+        distinct = 0 < len(set(self.classes)) == len(self.classes)
+        return distinct and min(self.sharpness, default=-1) >= 0
+
 
 Target = Quantity | Classes
 
@@ -69,6 +78,9 @@ class Distance(msgspec.Struct, frozen=True):
     name: str
     refer_above: float
     invalid_above: float
+
+    def is_sound(self) -> bool:
+        return self.refer_above > 0
 
 
 class Graph(msgspec.Struct, frozen=True):
@@ -100,6 +112,18 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     validation: dict[str, dict[str, Any]] = {}
     training: dict[str, Any] = {}
     parent: str | None = None
+
+    def check(self) -> None:
+        """Raise `ValueError` if it describes something that no training gives."""
+        if len(self.columns()) < len(self.targets):
+            raise ValueError("two of its targets have one name")
+        if isinstance(self.input, SpectrumInput):
+            axis = self.input.wavelength_nm
+            if len(axis) < 2 or axis[0] <= 0 or list(axis) != sorted(set(axis)):
+                raise ValueError("its wavelengths do not ascend")
+        for part in (*self.targets, *self.distances):
+            if not part.is_sound():
+                raise ValueError(f"its figures for {part.name} are impossible")
 
     def columns(self) -> dict[str, slice]:
         """Where each target lies in a graph's output. The distances follow the last."""

@@ -98,7 +98,7 @@ def _grid(numbered: Iterator[tuple[int, Row]], delimiter: str, name: str) -> Gri
             continue
         rows.append(row)
         numbers.append(number)
-        if len(row) > MAX_COLUMNS or len(rows) <= SAMPLED_ROWS:
+        if len(row) > MAX_COLUMNS or len(rows) <= SAMPLED_ROWS or not isinstance(row, str):
             widest = max(widest, row.count(delimiter) + 1 if isinstance(row, str) else len(row))
             refuse_past(name, widest, MAX_COLUMNS, "columns")
         if len(rows) > MAX_ROWS or len(rows) * widest > MAX_CELLS:

@@ -11,7 +11,7 @@ from edge.core.errors import InputError
 from edge.files.cells import decimal_mark, parse_block, parse_number
 from edge.files.grid import SAMPLED_ROWS, Grid
 from edge.files.source import MAX_COLUMNS, refuse_past
-from edge.files.tables import SAMPLE_NAMES, Table, fold
+from edge.files.tables import SAMPLE_NAMES, Table, fold, refuse_shifted_cells
 from edge.files.units import Stored, axis_unit, quantity
 
 MIN_CHANNELS = 4
@@ -126,6 +126,7 @@ def _is_axis(values: Sequence[float]) -> bool:
 def _transposed(table: Table, axis: int) -> tuple[Table, str]:
     """The table with a spectrum a row, and the signal's label if a column bears it."""
     refuse_past(table.source, table.count, MAX_COLUMNS, "channels")
+    refuse_shifted_cells(table)
     rows = [table.grid.cells(row) for row in table.grid.rows]
     names, label = list(table.header), ""
     if _CHANNEL.fullmatch(names[axis]):

@@ -17,6 +17,11 @@ def refuse_past(name: str, amount: int, limit: int, what: str) -> None:
         raise InputError(f"{name} has more than {limit:,} {what}, which is the limit")
 
 
+def name_of(path: Path) -> str:
+    """The file's name as text that can be printed, even if it was saved in another encoding."""
+    return path.name.encode(errors="replace").decode()
+
+
 def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
     """The file's content. A pipe has no size to ask for, so the read is bounded too."""
     try:

@@ -1,7 +1,7 @@
 """The one reader of spectra: tables, instruments' exports and folders of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from edge.core.errors import InputError
 from edge.core.reading import Signal, Spectra
 from edge.files.formats import format_of, read_format
 from edge.files.layout import find_spectra, holds_spectra, sample_column
-from edge.files.source import MAX_CELLS, read_bytes, refuse_past
-from edge.files.tables import Table, fold, is_table, read_table
+from edge.files.source import MAX_CELLS, name_of, read_bytes, refuse_past
+from edge.files.tables import Table, fold, read_table
 from edge.files.units import Stored, in_our_units, quantity, settle_signal
 
-__all__ = ["Scans", "holds_spectra", "read_spectra", "spectra_files", "spectra_in"]
+__all__ = ["Scans", "holds_spectra", "read_file", "read_spectra", "spectra_files", "spectra_in"]
 
 _SUFFIX = re.compile(r"\.(csv|tsv|txt|dpt|xlsx|spectrum|j?dx|jcm|jcamp|spc|\d+)", re.IGNORECASE)
 _SAME_AXIS_NM = 0.01
@@ -33,22 +33,32 @@ def read_spectra(path: Path, signal: Signal | None = None) -> Scans:
     if path.is_dir():
         files = spectra_files(path)
         return _joined(path.name, files, [read_spectra(file, signal) for file in files])
+    found = read_file(path, signal)
+    return spectra_in(found, signal) if isinstance(found, Table) else found
+
+
+def read_file(path: Path, signal: Signal | None = None) -> Scans | Table:
+    """JCAMP-DX, SPC or OPUS as scans, and anything else as a table. It may be a pipe."""
     content = read_bytes(path)
     if kind := format_of(content, path.name):
         stored = read_format(kind, path, content)
-        return _scans(stored, Table.of(path.name, {}, len(stored.y)), signal)
-    return spectra_in(read_table(path, content), signal)
+        return _scans(stored, Table.of(name_of(path), {}, len(stored.y)), signal)
+    return read_table(path, content)
 
 
-def spectra_files(path: Path) -> list[Path]:
-    """A folder's exports by name, without its notes and laboratory tables; or the file itself."""
+def spectra_files(path: Path, also: Collection[str] = ()) -> list[Path]:
+    """A folder's exports by name, without its notes and laboratory tables; or the file itself.
+
+    Files with a suffix in `also` are listed among them.
+    """
     if not path.is_dir():
         return [path]
     files = [
         file
         for file in sorted(path.iterdir(), key=_natural_order)
-        if _SUFFIX.fullmatch(file.suffix) and file.is_file() and file.name[0] not in ".~"
-        if not _is_other_table(file)
+        if file.is_file() and file.name[0] not in ".~"
+        if file.suffix.lower() in also
+        or (_SUFFIX.fullmatch(file.suffix) and not _is_other_table(file))
     ]
     if not files:
         raise InputError(f"{path} holds no spectra")
@@ -89,7 +99,7 @@ def _is_other_table(file: Path) -> bool:
     """Whether it is a read-me or a table of samples. A damaged export is not: it gets reported."""
     if fold(file.stem) in ("readme", "read_me", "notes", "license"):
         return True
-    if file.suffix.lower() == ".spectrum" or not is_table(file):
+    if file.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx"):
         return False
     try:
         table = read_table(file)

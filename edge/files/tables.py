@@ -14,15 +14,14 @@ from edge.core.errors import InputError
 from edge.core.reading import Floats
 from edge.files.cells import decimal_mark, is_empty, parse_number
 from edge.files.dates import day_comes_first, parse_time
-from edge.files.formats import format_of
 from edge.files.grid import SAMPLED_ROWS, Grid, read_grid
-from edge.files.source import MAX_FILE_BYTES, read_bytes, refuse_past
+from edge.files.source import MAX_FILE_BYTES, name_of, read_bytes, refuse_past
 
 T = TypeVar("T")
 
 SAMPLE_NAMES = ("sample", "sample id", "sampleid", "sample name", "sample no", "id")
 _UNIT = re.compile(r"(?i)|-|units?|\[.*\]|\(.*\)|%.*|°?c|[km]?[gl](/.+)?|[nµu]m|cm-1|a\.?u\.?")
-_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?|# .*")
+_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?")
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -149,12 +148,6 @@ class Table(Mapping[str, list[str]]):
         return parsed
 
 
-def is_table(path: Path) -> bool:
-    """Whether the file is anything but JCAMP-DX, SPC or OPUS."""
-    with path.open("rb") as file:
-        return format_of(file.read(256), path.name) is None
-
-
 def read_table(path: Path, content: bytes | None = None, *, expect: Collection[str] = ()) -> Table:
     """Read CSV, TSV or xlsx. With `content`, as from an upload, `path` is only its name.
 
@@ -163,9 +156,10 @@ def read_table(path: Path, content: bytes | None = None, *, expect: Collection[s
     if content is None:
         content = read_bytes(path)
     refuse_past(path.name, len(content), MAX_FILE_BYTES, "bytes")
-    grid = read_grid(content, path.name)
+    name = name_of(path)
+    grid = read_grid(content, name)
     top = [grid.cells(row) for row in grid.rows[:SAMPLED_ROWS]]
-    start = _header_index(top, {fold(name) for name in (*expect, "sample", "file")})
+    start = _header_index(top, {fold(each) for each in (*expect, "sample", "file")})
     header = top[start]
     body = [
         (row, number)
@@ -174,12 +168,20 @@ def read_table(path: Path, content: bytes | None = None, *, expect: Collection[s
     ]
     if body and all(map(_UNIT.fullmatch, grid.cells(body[0][0]))):
         del body[0]
-    while len(body) > 1 and _SUMMARY.fullmatch(grid.cells(body[-1][0])[0]):
+    while len(body) > 1 and _is_footer(grid.cells(body[-1][0]), len(header)):
         body.pop()
     rows = Grid([row for row, _ in body], [number for _, number in body], grid.delimiter)
-    table = Table(path.name, header, rows, above=top[:start])
-    _refuse_shifted_cells(table)
+    table = Table(name, header, rows, above=top[:start])
+    # Among spectra a stray delimiter spoils one row only.
+    if sum(any(map(str.isdigit, cell)) for cell in header[:100]) < 8:
+        refuse_shifted_cells(table)
     return table
+
+
+def _is_footer(cells: Sequence[str], width: int) -> bool:
+    """A total or a comment. A full row that starts `# 12` is a sample."""
+    is_comment = cells[0].startswith("# ") and 2 * len(cells) <= width
+    return is_comment or bool(_SUMMARY.fullmatch(cells[0]))
 
 
 def _header_index(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
@@ -198,10 +200,8 @@ def _header_index(rows: Sequence[Sequence[str]], expected: Collection[str]) -> i
     return next((index for index in candidates if len(rows[index]) >= width), 0)
 
 
-def _refuse_shifted_cells(table: Table) -> None:
-    """A stray delimiter moves cells under other names. Among spectra it spoils one row only."""
-    if sum(any(map(str.isdigit, name)) for name in table.header[:100]) >= 8:
-        return
+def refuse_shifted_cells(table: Table) -> None:
+    """A stray delimiter moves cells under other names."""
     width = len(table.header)
     for index, row in enumerate(table.grid.rows):
         if len(cells := table.grid.cells(row)) > width:

@@ -25,7 +25,7 @@ def half_width(target: Quantity, count: int) -> float:
 
 def interval(value: float, half: float) -> Finding:
     # Four digits of the half-width lose nothing, and keep messages short.
-    scale = 10.0 ** (3 - math.floor(math.log10(half))) if half > 0 else 1e6
+    scale = 10.0 ** (3 - math.floor(math.log10(half))) if half > 1e-30 else 1e6
     value, half = round(value * scale), round(half * scale)
     return Finding(value / scale, (value - half) / scale, (value + half) / scale)
 

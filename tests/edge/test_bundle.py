@@ -1,15 +1,20 @@
+import contextlib
 import io
+import tracemalloc
 import zipfile
 
 import msgspec
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edge.core import bundle as module
 from edge.core.bundle import Bundle, load_bundle, shipped_bundles
 from edge.core.errors import DeviceError, InputError
+from edge.core.finding import Finding
 from edge.core.manifest import FORMAT, Quantity
 from edge.screening.assay import Assay
-from tests.support.toy import toy_bundle
+from tests.support.toy import toy_bundle, toy_scan
 
 FAT = Quantity("fat_pct", 0.1)
 
@@ -55,3 +60,64 @@ def test_shipped_bundles_run_and_have_cards_and_stay_small():
     for name, path in shipped.items():
         assert Assay(load_bundle(name)).manifest.name == name
         assert "Rebuild" in path.with_suffix(".md").read_text(encoding="utf-8")
+
+
+def repacked(member, change):
+    """The toy bundle with one member changed, as bytes."""
+    content = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(toy_bundle(FAT).content)) as old,
+        zipfile.ZipFile(content, "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("member", "old", "new", "why"),
+    [
+        ("manifest.json", b'"half_width": 0.1', b'"half_width": -0.1', "fat_pct are impossible"),
+        ("manifest.json", b'"half_width": 0.1', b'"half_width": 1e300', "fat_pct are impossible"),
+        ("manifest.json", b'"refer_above": 1.0', b'"refer_above": 0', "Q are impossible"),
+        ("manifest.json", b"1020.0", b"900.0", "do not ascend"),
+        ("manifest.json", b"1020.0,", b"", "do not fit"),
+        (
+            "manifest.json",
+            b'"distances": [',
+            b'"distances": [{"name": "T", "refer_above": 1, "invalid_above": 2},',
+            "do not fit",
+        ),
+        ("known/answers.npy", b"NUMPY", b"DUMPY", "cannot be read"),
+        ("known/inputs.npy", b"(2, 8), }" + b" " * 12, b"(2000000000000, 8), }", "cannot be read"),
+        ("known/inputs.npy", b"'<f4'", b"'|O' ", "cannot be read"),
+    ],
+)
+def test_a_bundle_at_odds_with_itself_is_refused(member, old, new, why):
+    with pytest.raises(InputError, match=why):
+        Assay(Bundle.parse(repacked(member, lambda content: content.replace(old, new))))
+
+
+@given(st.data())
+def test_a_damaged_bundle_is_refused_or_gives_the_same_answer(data):
+    content = bytearray(toy_bundle(FAT).content)
+    content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
+
+    with contextlib.suppress(InputError):
+        found = Assay(Bundle.parse(bytes(content))).measure([toy_scan(4)]).findings
+        assert found == {"fat_pct": Finding(4, 3.9, 4.1)}
+
+
+def test_a_member_that_hides_its_size_is_not_unpacked():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("manifest.json", bytes(2**25))
+        archive.filelist[0].file_size = 100
+
+    tracemalloc.start()
+    with pytest.raises(InputError, match="not a usable bundle"):
+        Bundle.parse(content.getvalue())
+    _now, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert peak < 2**22

@@ -1,11 +1,15 @@
 import csv
 import io
+import os
+import resource
+import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from edge.core.manifest import Quantity
-from tests.support.command import lactoscreen, objects
+from tests.support.command import COMMAND, lactoscreen, objects
 from tests.support.toy import AXIS, toy_bundle
 
 
@@ -93,7 +97,6 @@ def test_unreadable_input_is_one_message(tmp_path, toy, file, model, rules, why)
 
 def test_spectra_of_other_things_are_never_taken_for_milk(data):
     files = [file for file in (data / "exports").iterdir() if file.name != "ISAS_MS1.DX"]
-    files = [file for file in files if file.name != "BRUKER2.JCM"]
     files += sorted((data / "handhelds").glob("*.CSV"))
 
     records = objects("screen", *files, "--model", "raw-milk")
@@ -124,3 +127,63 @@ def test_damaged_milk_spectra_are_never_measured(data, tmp_path):
 
     assert len(records) == 250 * len(damaged)
     assert all(r["verdict"] in ("invalid", "refer") and r["reasons"] for r in records)
+
+
+def test_a_table_may_come_through_a_pipe(tmp_path, toy):
+    text = table(tmp_path / "t.csv", "sample", "a,4").read_text()
+    (record,) = objects("screen", "/dev/stdin", "--model", toy, stdin=None, input=text)
+    assert (record["sample"], record["verdict"]) == ("a", "measured")
+
+
+def test_any_row_of_a_sample_may_describe_it_and_a_dash_says_nothing(tmp_path, toy):
+    rows = "a,-,n/a,3.6", "b,,,3.6", "b,,1.5,3.6", "c,,,3.6", "c,goat,,3.6"
+    file = table(tmp_path / "t.csv", "sample,milk,declared_fat_pct", *rows)
+
+    records = objects("screen", file, "--model", toy, "--rules", "eu-whole")
+
+    assert [r["verdict"] for r in records] == ["pass", "fail", "invalid"]
+
+
+def test_two_suppliers_milk_is_not_pooled_under_one_name(tmp_path, toy):
+    file = table(tmp_path / "t.csv", "sample,supplier", "1,007,4", "1,008,3")
+    done = lactoscreen("screen", file, "--model", toy, status=2)
+    assert "t.csv, row 3: supplier is '008', but '007'" in done.stderr
+
+
+def test_a_folder_gives_its_spectra_and_its_pictures_whatever_their_names(tmp_path, toy):
+    (folder := tmp_path / "day").mkdir()
+    table(folder / os.fsdecode(b"2 M\xfcller.csv"), "note", "x,4")
+    Image.new("RGB", (64, 64)).save(folder / "10.png")
+    (folder / "._10.png").write_bytes(b"left by macOS")
+
+    records = objects("screen", folder, "--model", toy)
+
+    assert [(r["sample"], r["verdict"]) for r in records] == [
+        ("2 M?ller", "measured"),
+        ("10", "invalid"),
+    ]
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_does_not_fit_is_a_failure_and_a_closed_pipe_is_silent(
+    tmp_path, toy, unbuffered
+):
+    file = table(tmp_path / "t.csv", "sample", *(f"{n},4" for n in range(50)))
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    def run(output):
+        return subprocess.run(
+            [*COMMAND, "screen", file, "--model", toy, "--format", "json"],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            env={**os.environ, "PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)),
+            check=False,
+        )
+
+    with (tmp_path / "out").open("wb") as disk, open(writer, "wb") as pipe:
+        full, closed = run(disk), run(pipe)
+
+    assert (full.returncode, full.stderr) == (1, b"lactoscreen: File too large\n")
+    assert (closed.returncode, closed.stderr) == (1, b"")

@@ -119,6 +119,19 @@ def test_an_unusable_row_holds_nan_and_spoils_no_other(read, spoil, index):
     np.testing.assert_array_equal(np.delete(scans.values, index, 0), np.delete(VALUES, index, 0))
 
 
+def test_samples_numbered_with_a_hash_are_not_comments(read):
+    samples = [f"# {number}" for number in range(5)]
+    assert read(text(cells(samples=samples)) + "# The end\n").samples == samples
+
+
+def test_a_stray_cell_in_spectra_that_run_down_is_refused(read):
+    rows = turned(cells(values=np.tile(VALUES, (2, 1)), corner="nm", samples=SAMPLES * 2))
+    rows[5] = (*rows[5][:3], 0, *rows[5][3:])
+
+    with pytest.raises(InputError, match="row 6 has 12 cells but the header has 11"):
+        read(text(rows))
+
+
 def test_a_stated_signal_is_not_overruled(read):
     export = text([("Wavelength (nm)", "Absorbance (AU)"), *zip(AXIS, VALUES[0], strict=True)])
 
@@ -293,6 +306,7 @@ def _cap():
         (lambda path: path.write_text("1,2\n" * (MAX_ROWS + 1)), "rows"),
         (lambda path: path.write_text("1," * MAX_COLUMNS + "1"), "columns"),
         (lambda path: path.write_text("1," * 30_000 + "1\n" + "a\n" * 4000), "cells"),
+        (lambda path: path.write_text('"a",1\n' * 4000 + '"a"' + ",1" * 30_000), "cells"),
         (
             lambda path: path.write_text("##TITLE=a\n##XUNITS=1/CM\n##NPOINTS=9999999999\n##END="),
             "channels",
