@@ -47,6 +47,9 @@ class GraphBuilder:
         shift = np.zeros(self.row_shape[-1]) if less is None else -less
         return self.op("LayerNormalization", rows, np.ones(len(shift)), shift, epsilon=1e-20)
 
+    def columns(self, rows: str, start: int, stop: int) -> str:
+        return self.op("Slice", rows, *np.array([[start], [stop], [1]], dtype=np.int64))
+
     def concat(self, *blocks: str) -> str:
         return blocks[0] if len(blocks) == 1 else self.op("Concat", *blocks, axis=1)
 

@@ -9,9 +9,12 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from edge.core.reading import Floats
+from quantize.data.splits import Indices
 from quantize.export.graph import GraphBuilder
 from quantize.spectra.screen import Screen
 from quantize.spectra.views import LN10, Form, Linear, Model, Squares, View
+
+_MOST_RUNS = 3
 
 
 def screen_nodes(graph: GraphBuilder, screen: Screen) -> str:
@@ -54,7 +57,7 @@ def _add_terms(graph: GraphBuilder, terms: Mapping[View, Floats], total: str | F
             spread = np.eye(graph.row_shape[0])[:, view.channels]
             rows, weights = graph.op("Sub", rows, spread @ view.mean), spread @ weights
         elif len(view.channels) < graph.row_shape[0]:
-            rows = graph.op("Gather", rows, view.channels.astype(np.int64), axis=1)
+            rows = _channel_nodes(graph, rows, view.channels)
         if view.scatter == "snv":
             # A row sums to zero, so the weights' mean, however large, would add only rounding.
             weights = weights - weights.mean(axis=0)
@@ -68,6 +71,14 @@ def _add_terms(graph: GraphBuilder, terms: Mapping[View, Floats], total: str | F
             rows = graph.op("Sub", rows, view.mean)
         total = graph.affine(rows, weights, total)
     return str(total)
+
+
+def _channel_nodes(graph: GraphBuilder, rows: str, channels: Indices) -> str:
+    """Gather copies a number at a time, so a few runs of channels are sliced instead."""
+    runs = np.split(channels, np.flatnonzero(np.diff(channels) > 1) + 1)
+    if len(runs) > _MOST_RUNS:
+        return graph.op("Gather", rows, channels.astype(np.int64), axis=1)
+    return graph.concat(*(graph.columns(rows, run[0], run[-1] + 1) for run in runs))
 
 
 def form_nodes(graph: GraphBuilder, form: Form) -> str:

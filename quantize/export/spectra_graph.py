@@ -41,17 +41,16 @@ def calibration_graph(fit: Calibration) -> tuple[bytes, dict[str, float]]:
     else:
         joint, outputs = screened_nodes(graph, fit.model, fit.screen), fit.model.predict(values)
 
-    def columns(start: int, stop: int) -> str:
-        return graph.op("Slice", joint, *np.array([[start], [stop], [1]], dtype=np.int64))
-
     used = len(fit.quantities)
     expected: list[Floats] = [outputs[:, [n]] for n in range(used)]
     allowed = [float(np.std(quantity.held_out.truth)) for quantity in fit.quantities]
-    blocks = [columns(0, used)] if used and fit.classes else []
+    blocks = [graph.columns(joint, 0, used)] if used and fit.classes else []
     for classifier in (each.classifier for each in fit.classes):
         if isinstance(classifier, Discriminant):
             start, used = used, used + len(classifier.offsets)
-            blocks.append(_mixture_nodes(graph, classifier.mixture, columns(start, used)))
+            blocks.append(
+                _mixture_nodes(graph, classifier.mixture, graph.columns(joint, start, used))
+            )
             expected.append(classifier.mixture.logits(outputs[:, start:used]))
         else:
             from quantize.export.vc_svm import vc_svm_nodes
@@ -60,7 +59,7 @@ def calibration_graph(fit: Calibration) -> tuple[bytes, dict[str, float]]:
             expected.append(classifier.logits(values))
         allowed += [1 + float(expected[-1].std())] * expected[-1].shape[1]
     if blocks:
-        joint = graph.concat(*blocks, columns(used, used + len(fit.screen.distances)))
+        joint = graph.concat(*blocks, graph.columns(joint, used, used + len(fit.screen.distances)))
     model = graph.finish(joint)
     misses = check_agreement(model, values, np.hstack(expected), _ROUNDING * np.array(allowed))
     names = [quantity.target.name for quantity in fit.quantities]

@@ -52,14 +52,11 @@ class Mapping:
 
     @classmethod
     def fit(cls, first: Paired, second: Paired) -> "Mapping":
-        """Channels past the ends of the second axis move with the spectrum's level."""
+        """Channels past the ends of the second axis move as its last ones do."""
         ours, theirs = first.form.apply(first.values), second.form.apply(second.values)
-        axis, quiet = second.wavelength_nm, second.weights()
-        covered = np.clip(first.wavelength_nm, axis[0], axis[-1])
-        matrix = resampler(axis, covered)
-        beyond = np.abs(first.wavelength_nm - covered) > np.gradient(first.wavelength_nm)
-        matrix[:, beyond] = quiet[:, None] / quiet.sum()
-        weights = np.minimum(first.weights(), quiet @ matrix).clip(0) ** 2
+        axis = second.wavelength_nm
+        matrix = resampler(axis, np.clip(first.wavelength_nm, axis[0], axis[-1]))
+        weights = np.minimum(first.weights(), second.weights() @ matrix).clip(0) ** 2
 
         def spread(rows: Floats) -> float:
             rows = rows - rows.mean(axis=0)
