@@ -16,7 +16,7 @@ from edge.files.units import Stored, axis_unit, quantity
 
 MIN_CHANNELS = 4
 _CHANNEL = re.compile(
-    r"(?P<prefix>[xwart]|wl|nm|nir|abs|)[ _.]??(?P<number>\d[\d., \xa0]*?(e\+?\d+)?)"
+    r"(?P<prefix>[xwart]|wl|nm|nir|abs|spc|wavelength|)[ _.]??(?P<number>\d[\d., \xa0]*?(e\+?\d+)?)"
     r"[ _]?[(\[]?(nm|[uµμ]m|cm\W{0,2}[1¹]|1/cm)?[)\]]?",
     re.IGNORECASE,
 )
@@ -48,11 +48,14 @@ def find_spectra(table: Table) -> tuple[Stored, Table]:
         raise InputError(f"{table.source} has wavelengths but no spectra")
     places = list(channels)
     others = table.only([place for place in table.places if place not in channels])
+    y_label = y_label or _stated_signal(others)
+    if "%" not in y_label and table.take([0]).text_at(places[0])[0].endswith("%"):
+        y_label += " %"
     stored = Stored(
         np.array(list(channels.values())),
         parse_block(table.grid, places, len(table.header)),
         x_label if axis_unit(x_label) else table.header[places[0]],
-        y_label or _stated_signal(others),
+        y_label,
     )
     return stored, others
 
@@ -87,7 +90,7 @@ def _axis_column(table: Table) -> int | None:
     across = list(_channels(table.header, table).values())
     top = table.take(range(min(table.count, SAMPLED_ROWS)))
     for place, name in enumerate(table.header):
-        is_named = _AXIS_WORD.search(name) or (axis_unit(name) and not _CHANNEL.fullmatch(name))
+        is_named = not _CHANNEL.fullmatch(name) and (_AXIS_WORD.search(name) or axis_unit(name))
         if place and not is_named:
             continue
         cells = top.text_at(place)

@@ -19,8 +19,10 @@ from edge.files.source import MAX_FILE_BYTES, name_of, read_bytes, refuse_past
 
 T = TypeVar("T")
 
-SAMPLE_NAMES = ("sample", "sample id", "sampleid", "sample name", "sample no", "id")
-_UNIT = re.compile(r"(?i)|-|units?|\[.*\]|\(.*\)|%.*|°?c|[km]?[gl](/.+)?|[nµu]m|cm-1|a\.?u\.?")
+SAMPLE_NAMES = ("sample", "sample id", "sampleid", "sample name", "sample no", "sample code", "id")
+_UNIT = re.compile(
+    r"(?i)|-|units?|\[.*\]|\(.*\)|%.*|°?c|[km]?[gl](/.+)?|[nµu]m|cm-1|a\.?u\.?|min|h|hours|d|days"
+)
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?")
 _SEPARATORS = re.compile(r"[\s_-]+")
 
@@ -166,7 +168,7 @@ def read_table(path: Path, content: bytes | None = None, *, expect: Collection[s
         for row, number in zip(grid.rows[start + 1 :], grid.row_numbers[start + 1 :], strict=True)
         if row != grid.rows[start]  # Files joined end to end repeat their header.
     ]
-    if body and all(map(_UNIT.fullmatch, grid.cells(body[0][0]))):
+    if body and _holds_units(grid.cells(body[0][0])):
         del body[0]
     while len(body) > 1 and _is_footer(grid.cells(body[-1][0]), len(header)):
         body.pop()
@@ -176,6 +178,11 @@ def read_table(path: Path, content: bytes | None = None, *, expect: Collection[s
     if sum(any(map(str.isdigit, cell)) for cell in header[:100]) < 8:
         refuse_shifted_cells(table)
     return table
+
+
+def _holds_units(cells: Sequence[str]) -> bool:
+    """A letter alone, such as `C`, is a sample with nothing filled in."""
+    return all(map(_UNIT.fullmatch, cells)) and (len(cells) > 1 or len(cells[0]) > 1)
 
 
 def _is_footer(cells: Sequence[str], width: int) -> bool:

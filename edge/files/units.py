@@ -67,6 +67,8 @@ def in_our_units(stored: Stored, signal: Signal | None, name: str) -> tuple[Floa
     if len(x) < 2 or not np.all((x > 0) & np.isfinite(x)):
         raise InputError(f"{name} has no usable wavelengths")
     unit = axis_unit(stored.x_label)
+    if unit is None and x.min() < 180 and np.diff(x).min() < 0 < np.diff(x).max():
+        raise InputError(f"{name} has values where its wavelengths should be; check its header")
     if unit == "cm-1" or (unit is None and x.max() > 3500):
         x = 1e7 / x
     elif unit == "um" or (unit is None and x.max() < 3):

@@ -56,6 +56,8 @@ FORMS = {
     "micrometres": text(cells(AXIS / 1000)),
     "units in the header": text(cells([f"{nm} nm" for nm in AXIS])),
     "as R names them": text(cells([f"X{nm}" for nm in AXIS])),
+    "as prospectr names them": text(cells([f"spc.{nm}" for nm in AXIS])),
+    "named in full": text(cells([f"Wavelength {nm}" for nm in AXIS])),
     "percent": text(cells(values=VALUES * 100)),
     "columns after the spectra": text([*row, "note"] for row in cells()),
     "a column among the spectra": text([*row[:5], "note", *row[5:]] for row in cells()),
@@ -130,6 +132,20 @@ def test_a_stray_cell_in_spectra_that_run_down_is_refused(read):
 
     with pytest.raises(InputError, match="row 6 has 12 cells but the header has 11"):
         read(text(rows))
+
+
+def test_a_percent_sign_counts_however_dark_the_scans(read):
+    dark = read(text(cells(values=[[f"{value * 10:.4f}%" for value in row] for row in VALUES])))
+    np.testing.assert_allclose(dark.values, VALUES / 10)
+
+
+def test_a_first_sample_with_no_values_is_not_a_row_of_units(read):
+    assert read(text([cells()[0], ["C"], cells()[1]])).samples == ["C", "007"]
+
+
+def test_a_scan_is_not_taken_for_a_missing_header(read):
+    with pytest.raises(InputError, match="check its header"):
+        read(text(cells()[1:]))
 
 
 def test_a_stated_signal_is_not_overruled(read):

@@ -48,7 +48,7 @@ FORMS = {
     "blank rows": PLAIN.replace("\n", "\n\n,,,,\n"),
     "padding": PLAIN.replace(",", " , "),
     "letter case": PLAIN.replace("sample,supplier", "SAMPLE,Supplier").replace("fat_p", "Fat P"),
-    "units and a total": PLAIN.replace("pct\n", "pct\n,,,,%\n") + "Total,,,,7.675\n",
+    "units and a total": PLAIN.replace("pct\n", "pct\n,,,h,%\n") + "Total,,,,7.675\n",
     "header repeated": PLAIN.replace("m3", PLAIN.splitlines()[0] + "\nm3"),
     "byte-order mark": PLAIN.encode("utf-8-sig"),
     "Windows": SEMICOLONS.replace("\n", "\r\n").encode("cp1252"),
