@@ -1,13 +1,11 @@
 """The dashboard's pages over HTTP, on both kinds of database."""
 
-import csv
 import io
 import time
 import zipfile
 
 import numpy as np
 import pytest
-from bs4 import BeautifulSoup
 
 from edge.core.commands import SelfTest
 from edge.core.finding import Finding
@@ -23,6 +21,7 @@ from fleet.store.schema import DAY_S
 from tests.support import dashboard as story
 from tests.support.dashboard import client_of, hear, order, raw_readings, said, scans
 from tests.support.fleet import rows
+from tests.support.pages import exported, page, table, texts, tiles
 from tests.support.panel import upload, words_of
 from tests.support.traffic import heartbeat, message, record
 
@@ -39,29 +38,6 @@ def month(request, tmp_path_factory):
     with open_database(database) as engine:
         story.fill_month(engine)
         yield client_of(engine)
-
-
-def page(client, path, **query):
-    response = client.get(path, query_string=query or None, follow_redirects=True)
-    assert response.status_code == 200, words_of(response)
-    return BeautifulSoup(response.text, "html.parser")
-
-
-def texts(soup, selector):
-    return [" ".join(found.get_text(" ").split()) for found in soup.select(selector)]
-
-
-def table(soup, name):
-    return [texts(row, "td") for row in soup.select(f"#{name} tbody tr")]
-
-
-def tiles(soup):
-    return dict(zip(texts(soup, ".tile dt"), texts(soup, ".tile dd"), strict=True))
-
-
-def exported(client, **query):
-    content = client.get("/records.csv", query_string=query).data.decode("utf-8-sig")
-    return list(csv.DictReader(io.StringIO(content, newline="")))
 
 
 def delivery(unit, seq, fat_pct=4.0, *, at=NOON, **fields):
@@ -103,7 +79,7 @@ def test_each_kind_of_trouble_is_named(engine):
     hear(
         engine,
         *(said(unit, "status", Status(state, "boot", 1)) for unit, state in states.items()),
-        retained("silent", 3600),
+        retained("silent", 5 * 3600),
         retained("off", 5 * DAY_S),
         retained("night", 8 * 3600),
         heartbeat("faulty", 0, fault="no lamp", alerts={"instrument": "no lamp"}),
@@ -124,7 +100,7 @@ def test_each_kind_of_trouble_is_named(engine):
         "gap": "Warning 7 entries have not arrived yet.",
         "hot": "Warning Its processor is at 84 °C. Give it shade and air.",
         "off": "Warning It has been switched off for 5 days.",
-        "silent": "Warning It has stopped reporting. Last report: 60 min ago.",
+        "silent": "Warning It has stopped reporting. Last report: 5 h ago.",
         "night": "–",
         "revoked": "–",
     }
