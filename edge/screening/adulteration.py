@@ -37,7 +37,7 @@ class Marker(NamedTuple):
         """In percent, against honest milk of this `mean` and spread."""
         margin = math.hypot(Z95 * sd, self.half_width)
         value, low, high = (
-            round(min(100, max(0, 100 * (1 - self.value / max(honest, 1e-9)))), 1)
+            round(min(100.0, max(0.0, 100 * (1 - self.value / max(honest, 1e-9)))), 1)
             for honest in (mean, self.shifted(mean, -margin), self.shifted(mean, margin))
         )
         return Finding(value, low, high)

@@ -132,7 +132,10 @@ def _label(
             )
         if grade.of in findings or not classed:
             return _label_in_band(label, bands[_fold(label)], grade.of, findings)
-    return _label_as_class(label, name, findings[name], classed) if classed else _missing(name)
+    if classed:
+        return _label_as_class(label, name, findings[name], classed)
+    text = _("Nothing measured can check the declared {name}. The findings are: {known}.")
+    return Ground("invalid", "missing", text.format(name=name, known=", ".join(findings)))
 
 
 def _label_in_band(label: str, band: Band, name: str, findings: Mapping[str, Finding]) -> Ground:

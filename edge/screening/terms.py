@@ -55,4 +55,5 @@ def span(name: str, band: Band) -> str:
 
 
 def _digits(name: str, value: float) -> str:
-    return f"{value:.0f}" if name in _ROUGH else f"{value:.2f}"
+    text = f"{value:.0f}" if name in _ROUGH else f"{value:.2f}"
+    return text if text.strip("-0.") else text.removeprefix("-")

@@ -14,6 +14,7 @@ from edge.screening.assay import Outcome
 from edge.screening.pooling import interval
 from edge.screening.rules import Rules
 from edge.screening.screener import Screener
+from edge.screening.terms import reading_of
 from edge.screening.trial import Trial
 from edge.store.rules import load_rules, shipped_rules
 from tests.support.toy import toy_assay, toy_scan
@@ -69,6 +70,7 @@ def test_each_verdict_has_its_action_and_reason(rules, scan, verdict, action, wo
         ({"fat_pct": 2.8}, "fail"),
         ({"fat_class": "Semi Skimmed"}, "fail"),
         ({"fat_class": "creamy"}, "invalid"),
+        ({"fat": "2.5"}, "invalid"),
     ],
 )
 def test_milk_between_the_classes_is_lawful_if_labelled_with_its_fat(declared, verdict):
@@ -207,6 +209,10 @@ def test_more_fraud_never_leads_to_a_milder_action(rules, milk, water, skimming)
 
     assert severity(sum(water), skimming[0]) >= severity(water[0], skimming[0])
     assert severity(water[0], max(skimming)) >= severity(water[0], min(skimming))
+
+
+def test_next_to_nothing_is_not_shown_as_minus_zero():
+    assert reading_of("regular_milk_pct", interval(-0.3, 7)) == "0 % (-7 to 7)"
 
 
 def test_scanning_stops_early_only_away_from_the_limit():
