@@ -62,6 +62,7 @@ class Link:
         )
         client.max_inflight_messages = 0
         client.connect_timeout = _CONNECT_S
+        client.on_socket_open = _send_at_once
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
@@ -153,8 +154,6 @@ class Link:
         if config.username is not None:
             client.username_pw_set(config.username, credentials.password())
         client.connect(host, port, _KEEPALIVE_S, **options)
-        stream: Any = client.socket()
-        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         deadline = time.monotonic() + _CONNECT_S
         while not self._window:
             if time.monotonic() > deadline:
@@ -181,6 +180,10 @@ class Link:
     def _on_subscribe(self, _client: Any, _data: Any, _mid: int, codes: Any, _: Any) -> None:
         if refusal := next((code for code in codes if code.is_failure), None):
             self._ended = f"the broker denied a subscription ({refusal})"
+
+
+def _send_at_once(_client: Any, _data: Any, stream: Any) -> None:
+    stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
 
 def _session(session_s: int, backlog: int) -> dict[str, Any]:

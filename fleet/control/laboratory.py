@@ -69,16 +69,16 @@ def upload(db: sa.Connection, table: Table) -> Uploaded:
     """
     results = lab_results(table)
     named = table.text("unit") if table.has("unit") else [""] * len(results)
-    known = set(db.scalars(sa.select(units.c.name)))
+    known = {name.casefold(): name for name in db.scalars(sa.select(units.c.name))}
     seen: Counter[tuple[str, str, str]] = Counter()
     matched, waiting, now = 0, [], time.time()
     for row, (unit, result) in enumerate(zip(named, results, strict=True)):
         if not result.values:
             continue
-        tested = sorted(db.scalars(sa.select(_c.unit).where(_c.sample == result.sample).distinct()))
+        result.sample, tested = _as_tested(db, result.sample)
         owners = _owners(unit, result.sample, tested, known, table.where(row))
         for owner in owners:
-            if unit not in known and unit.casefold() == EVERY_UNIT:
+            if unit.casefold() == EVERY_UNIT:
                 _require_no_other_values(db, owner, result, table.where(row))
             seen.update((owner, result.sample, name) for name in result.values)
             if any(seen[owner, result.sample, name] > 1 for name in result.values):
@@ -121,12 +121,22 @@ def labelled_readings(db: sa.Connection, unit: str | None = None) -> Iterator[La
                 yield Labelled(cells | {"unit": name}, readings)
 
 
-def _owners(unit: str, sample: str, tested: list[str], known: set[str], where: str) -> list[str]:
-    if unit in known or (unit and unit.casefold() != EVERY_UNIT):
-        listed = re.findall(r"[^\s,;]+", unit)
-        if stranger := next((name for name in listed or [unit] if name not in known), None):
-            raise InputError(f"{where}: the hub has not heard from a unit named {stranger}")
-        return listed
+def _as_tested(db: sa.Connection, sample: str) -> tuple[str, list[str]]:
+    """The id in the letter case of its records, and the units that have one."""
+    for spelling in (sample, sample.upper(), sample.lower()):
+        if tested := db.scalars(sa.select(_c.unit).where(_c.sample == spelling).distinct()).all():
+            return spelling, sorted(tested)
+    return sample, []
+
+
+def _owners(
+    unit: str, sample: str, tested: list[str], known: Mapping[str, str], where: str
+) -> list[str]:
+    if unit and unit.casefold() != EVERY_UNIT:
+        listed = re.split(r"[\s,;]+", unit.strip(" ,;"))
+        if not known.keys() >= {name.casefold() for name in listed}:
+            raise InputError(f"{where}: the hub has not heard from a unit named {unit}")
+        return [known[name.casefold()] for name in listed]
     if not tested:
         raise InputError(
             f"{where}: no record is of sample {sample}. If its unit has yet to send it, "

@@ -187,8 +187,8 @@ def test_laboratory_results_are_matched_or_refused_whole(engine, database, tmp_p
     assert len(rows(engine, schema.laboratory)) == 1
     assert "later" in upload("Sample;Unit;Fat (%)\n007;all;3,9\na-2;;4,1\nlater;b;4,2\n")
     assert "already has other values" in upload("sample,unit,fat\n007,all,5\n", status=2)
-    assert "a unit named c" in upload("sample,unit,fat\n007,a c,5\n", status=2)
-    upload("sample,unit,fat\n007,a b,3.9\n")
+    assert "a unit named c" in upload("sample,unit,fat\n007,c,5\n", status=2)
+    upload("sample,unit,fat\n007,A b,3.9\nA-2,,4.1\n")
     with engine.connect() as db:
         found = {m.record.sample: m.values for m in matches(db, "a")}
         assert found == {"007": {"fat_pct": 3.9}, "a-2": {"fat_pct": 4.1, "protein_pct": 3.1}}
