@@ -21,7 +21,9 @@ from quantize.spectra.calibration import METHODS, Calibration, calibrate
 @click.option("--signal", type=click.Choice(SIGNALS), help="Needed unless the files state it.")
 @click.option("--lab", type=EXISTING, help="A separate table of laboratory values, by sample.")
 @click.option("--group", metavar="COL", help="Rows that belong together.  [default: sample]")
-@click.option("--time", metavar="COL", help="When each scan was made, to validate forward in time.")
+@click.option(
+    "--time", metavar="COL", help="Each scan's date or week, to validate forward in time."
+)
 @click.option(
     "--method",
     type=click.Choice(METHODS),

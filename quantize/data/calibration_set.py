@@ -35,7 +35,7 @@ class CalibrationSet:
     signal: Signal
     samples: NDArray[np.str_]
     groups: Indices
-    times: NDArray[np.datetime64] | None
+    times: NDArray[Any] | None
     targets: dict[str, NDArray[Any]]
     rows: Indices
     unusable: Sequence[str] = ()
@@ -111,11 +111,11 @@ def calibration_set(
     for name, column in columns.items():
         check_target(name, column[rows], samples[rows], table.source)
     groups = np.array(table.text(group)) if group else samples
-    times = table.times(time) if time else None
+    times = _read_times(table, time) if time else None
     if group:
         _check_filled(table, group, rows[groups[rows] == ""])
     if time and times is not None:
-        _check_filled(table, time, rows[np.isnat(times[rows])])
+        _check_filled(table, time, rows[np.isnan(times[rows])])
     return CalibrationSet(
         scans.wavelength_nm,
         scans.values[rows],
@@ -172,6 +172,13 @@ def check_target(name: str, column: NDArray[Any], samples: NDArray[Any], source:
                 f'{source}: only one sample has {name} "{kind}", too few to check; add more,'
                 " or empty its cell"
             )
+
+
+def _read_times(table: Table, name: str) -> NDArray[Any]:
+    """Dates, or whole numbers such as the week's: only their order counts."""
+    if all(len(cell) < 5 and cell.isdecimal() for cell in table.text(name) if cell):
+        return table.numbers(name)
+    return table.times(name)
 
 
 def _check_filled(table: Table, name: str, empty_rows: Indices) -> None:

@@ -119,3 +119,13 @@ def test_empty_dishes_and_gaps_are_left_out_and_named():
 def test_a_target_that_cannot_be_learned_is_refused(column, why):
     with pytest.raises(InputError, match=why):
         calibration_set(scanned(milks(12), COARSE, x=column), ["x"])
+
+
+@pytest.mark.parametrize("times", [["9", "10", "11"], ["30.01.2026", "01.02.2026", "02.02.2026"]])
+def test_dates_and_week_numbers_both_order_the_samples(times):
+    scans = scanned(milks(90), COARSE, when=np.repeat(times, 30))
+    data = calibration_set(scans, ["fat_pct"], time="when")
+    assert [(train.max(), test.min()) for train, test in data.forward_folds(data.rows)] == [
+        (29, 30),
+        (59, 60),
+    ]

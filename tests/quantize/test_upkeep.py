@@ -10,6 +10,7 @@ from edge.core.bundle import load_bundle
 from edge.core.errors import InputError, LactoscreenError
 from edge.core.manifest import Classes, Quantity
 from edge.screening.assay import Assay
+from edge.sim.dish import write_photos
 from quantize.cli.measuring import Readings
 from quantize.data.calibration_set import calibration_set
 from quantize.data.metrics import Predictions, rmse
@@ -187,3 +188,14 @@ def test_a_transfer_that_cannot_work_is_refused(assay, change, why):
     second = replace(scanned(NEW_MILKS[:12], FIRST, instrument=1), **change)
     with pytest.raises(LactoscreenError, match=why):
         transfer(assay.bundle, standards, second, "second")
+
+
+def test_a_bundle_for_photos_is_validated_on_a_table_of_labels(tmp_path):
+    watered = [("cow", milk.watered(10 * n)) for n, milk in enumerate(NEW_MILKS[:4])]
+    labels = write_photos(tmp_path, watered, np.random.default_rng(0))
+    photos, readings = Assay(load_bundle("demo-photos")), Readings(None, None, None, simulated=True)
+    (found,) = readings.validation(photos, labels, None).predictions
+    assert list(found.truth) == pytest.approx([0, 10, 20, 30])
+    assert found.predicted[0] < found.predicted[3]
+    with pytest.raises(InputError, match="trained on simulated milk"):
+        replace(readings, simulated=False).validation(photos, labels, None)
