@@ -48,21 +48,32 @@ def samples_in(paths: Sequence[Path], assays: Sequence[Assay], stated: Stated) -
     since tables of different days often number their samples alike.
     """
     samples: list[FileSample] = []
-    by_name: dict[str, FileSample] = {}
+    places: dict[str, int] = {}
     for file in (file for path in paths for file in spectra_files(path, IMAGE_SUFFIXES)):
         for new in _read(file, assays, stated):
-            old = by_name.get(new.sample.name)
-            if (
-                old
-                and old.outcomes
-                and new.outcomes
-                and old.outcomes.keys().isdisjoint(new.outcomes)
-            ):
-                old.outcomes.update(new.outcomes)
+            place = places.get(new.sample.name)
+            if place is not None and _complement(samples[place], new):
+                samples[place] = _joined(samples[place], new, stated)
             else:
+                places[new.sample.name] = len(samples)
                 samples.append(new)
-                by_name[new.sample.name] = new
     return samples
+
+
+def _complement(old: FileSample, new: FileSample) -> bool:
+    return bool(old.outcomes and new.outcomes) and old.outcomes.keys().isdisjoint(new.outcomes)
+
+
+def _joined(old: FileSample, new: FileSample, stated: Stated) -> FileSample:
+    """The later file fills in what the earlier left unsaid."""
+    first, second = old.sample, new.sample
+    sample = replace(
+        first,
+        milk=second.milk if first.milk == stated.milk else first.milk,
+        temperature_c=second.temperature_c if first.temperature_c is None else first.temperature_c,
+        declared={**second.declared, **first.declared},
+    )
+    return FileSample(sample, old.outcomes | new.outcomes, old.supplier or new.supplier)
 
 
 def _read(file: Path, assays: Sequence[Assay], stated: Stated) -> Iterator[FileSample]:

@@ -9,7 +9,7 @@ from typing import Any
 import openpyxl
 
 from edge.core.errors import InputError
-from edge.files.source import MAX_FILE_BYTES, MAX_ROWS, refuse_past
+from edge.files.source import MAX_CELLS, MAX_FILE_BYTES, MAX_ROWS, refuse_past
 
 
 def sheet_rows(content: bytes, name: str) -> Iterator[tuple[int, list[str]]]:
@@ -23,7 +23,9 @@ def sheet_rows(content: bytes, name: str) -> Iterator[tuple[int, list[str]]]:
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             sheet = next(filter(_holds_table, visible), visible[0])
+            seen = 0  # openpyxl fills in every cell up to a row's last, even a formatted blank.
             for number, row in enumerate(sheet.iter_rows(), 1):
+                refuse_past(name, seen := seen + len(row), MAX_CELLS, "cells")
                 refuse_past(name, number // 2, MAX_ROWS, "rows")
                 cells = [_text(cell) for cell in row]
                 while cells and not cells[-1]:

@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 from edge.core.manifest import Quantity
+from edge.sim.dish import dish_photo
+from edge.sim.milk import Milk
 from tests.support.command import COMMAND, lactoscreen, objects
 from tests.support.toy import AXIS, toy_bundle
 
@@ -187,3 +189,16 @@ def test_output_that_does_not_fit_is_a_failure_and_a_closed_pipe_is_silent(
 
     assert (full.returncode, full.stderr) == (1, b"lactoscreen: File too large\n")
     assert (closed.returncode, closed.stderr) == (1, b"")
+
+
+def test_a_picture_and_a_spectrum_share_what_either_file_says(tmp_path, toy):
+    Image.fromarray(dish_photo(Milk(), np.random.default_rng(0)).pixels[..., ::-1]).save(
+        picture := tmp_path / "a.tif"
+    )
+    file = table(tmp_path / "t.csv", "sample,declared_fat_pct", "a,1.5,3.6")
+    options = "--model", toy, "demo-photos", "--rules", "eu-drinking", "--simulated"
+
+    (record,) = objects("screen", picture, file, *options)
+
+    assert record["causes"] == ["mislabelled"]
+    assert list(record["findings"]) == ["added_water_pct", "fat_pct"]

@@ -131,6 +131,16 @@ def test_a_workbook_reads_as_the_spreadsheet_shows_it():
     assert read.times("time").tolist() == [datetime(2024, 2, 1, 6, 30)]
 
 
+def test_formatted_blanks_count_towards_the_limit_on_cells(monkeypatch):
+    monkeypatch.setattr("edge.files.workbook.MAX_CELLS", 20_000)
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active["XFD1"].number_format = book.active["XFD2"].number_format = "0.00"
+    book.save(content)
+
+    with pytest.raises(InputError, match="20,000 cells"):
+        table(content.getvalue())
+
+
 def test_exported_text_is_never_a_formula():
     rows = [["=1+1", "007", -1.5], [" @SUM(A1)", "-2+3", None], ["a\x00b", "+x", 2]]
 
