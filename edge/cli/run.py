@@ -1,5 +1,6 @@
 """lactoscreen run"""
 
+import ctypes
 import signal
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from edge.unit.loop import Unit
 from edge.unit.status import Status
 
 LOW_BATTERY_STATUS = 75
+_M_ARENA_MAX = -8
 
 
 @click.command()
@@ -28,6 +30,9 @@ def run(config_path: Path) -> None:
     Example:
       lactoscreen run --config /etc/lactoscreen/unit.toml
     """
+    # glibc would keep a heap for each of some twenty threads, and give little of it back.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
     config = load_config(config_path)
     choose_language(config.panel.language)
     with Unit(config) as unit:
