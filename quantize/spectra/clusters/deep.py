@@ -62,7 +62,8 @@ def train_vae(series: Tensor, dim: int, steps: int, on_progress: Progress) -> nn
         mean, log_variance = encode(series[rows]), spread(series[rows]).clamp(max=10)
         drawn = mean + torch.randn_like(mean) * (log_variance / 2).exp()
         divergence = mean.square() + log_variance.exp() - log_variance - 1
-        return ((decode(drawn) - series[rows]).square().sum() + divergence.sum()) / len(rows)
+        total: Tensor = (decode(drawn) - series[rows]).square().sum() + divergence.sum()
+        return total / len(rows)
 
     _descend(
         nn.ModuleList([encode, spread, decode]).parameters(), loss, len(series), steps, on_progress
@@ -126,10 +127,10 @@ def _umap(points: Floats, count: int, seed: int) -> Floats:
     threads = torch.get_num_threads()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About TensorFlow's absence, and a seed's cost in threads.
-        import umap
+        from umap.umap_ import UMAP
 
         neighbours = int(np.clip(len(points) // count // 2, 3, 15))
-        mapping = umap.UMAP(neighbours, min_dist=0.0, n_epochs=200, init="pca", random_state=seed)
+        mapping = UMAP(neighbours, min_dist=0.0, n_epochs=200, init="pca", random_state=seed)
         mapped: Floats = mapping.fit_transform(points)
     torch.set_num_threads(threads)  # UMAP sets OpenMP, which torch shares, to every core
     return mapped.astype(float)
@@ -146,5 +147,5 @@ def _descend(
     for step in range(steps):
         on_progress(step / steps, "training the network")
         optimiser.zero_grad()
-        loss(torch.randperm(rows)[:_BATCH], step).backward()  # type: ignore[no-untyped-call]
+        loss(torch.randperm(rows)[:_BATCH], step).backward()
         optimiser.step()

@@ -43,7 +43,7 @@ def principal_axes(centred: Floats, count: int = _COMPONENTS) -> Floats:
 
 
 def principal_scores(rows: Floats, count: int = _COMPONENTS) -> Floats:
-    centred = rows - rows.mean(axis=0)
+    centred: Floats = rows - rows.mean(axis=0)
     return centred @ principal_axes(centred, count)
 
 
