@@ -13,7 +13,8 @@ from edge.store.names import one_line
 
 
 def optional_text(field: str, label: str, most: int = 100) -> str | None:
-    typed = one_line(request.values.get(field, ""))
+    """The form comes before the address, which may still hold what the form was opened with."""
+    typed = one_line(request.form.get(field, request.args.get(field, "")))
     if len(typed) > most:
         raise InputError(_("{label}: use up to {most} letters.").format(label=label, most=most))
     return typed or None

@@ -137,6 +137,10 @@ def test_typing_finds_the_supplier_and_warns_of_a_second_delivery(rig, client):
     assert re.search(r"Already delivered at \d\d:\d\d: Accepted", shown("007"))
 
 
+def test_a_delivery_goes_to_the_supplier_in_the_form_whoever_was_picked_before(rig, client):
+    assert submit(client, rig, "/deliveries?supplier=007", supplier="012").entry.supplier == "012"
+
+
 def test_a_stopped_test_does_not_show_the_verdict_before_it(rig, client):
     submit(client, rig, "/deliveries", supplier="1")
     rig.attentive = False
