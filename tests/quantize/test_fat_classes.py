@@ -46,7 +46,7 @@ def test_the_search_picks_the_kernel_and_the_graph_votes_as_libsvm_does(kernel, 
 
 
 @pytest.mark.parametrize("method", ["vc-svm", "auto"])
-def test_new_packs_get_their_class_and_a_false_label_never_passes(method, tmp_path):
+def test_new_packs_get_their_class_and_a_false_label_is_held(method, tmp_path):
     rng = np.random.default_rng(5)
     table, bundle = tmp_path / "packs.csv", tmp_path / "packs.bundle"
     packs(rng, averaged=4).to_csv(table, index=False)
@@ -59,4 +59,4 @@ def test_new_packs_get_their_class_and_a_false_label_never_passes(method, tmp_pa
     verdicts = np.array([record["verdict"] for record in records])
     assert np.mean(called == new["fat_class"]) >= 0.94
     assert np.mean(verdicts[new["fat_class"] == "whole"] == "pass") >= 0.9
-    assert set(verdicts[new["fat_class"] != "whole"]) <= {"refer", "fail", "borderline"}
+    assert set(verdicts[new["fat_class"] != "whole"]) <= {"refer", "fail"}
