@@ -1,10 +1,11 @@
 """Finding the milk in a photo: a round dish on any ground, or a pale pool of any shape."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.core.reading import Floats, Pixels
 
@@ -15,6 +16,11 @@ _RAYS = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 _VOTERS = 2000
 _LEAST_STEP = 2.0  # gray levels a pixel, for an edge
 _LEAST_OUTLINE = 0.7  # the share of a circle that must lie on an edge
+_SURELY_ROUND = 0.8  # a score
+_OVALS = ((1.0, 0.75), (0.75, 1.0))  # a dish seen aslant, or in a photo that was squeezed square
+_SHADED = 0.4  # the milk's dark parts over its light ones, with a shadow across it
+_PALE = 100  # a gray level that can be milk even with a lamp in view
+_LEAST_CHANGE = 3  # gray levels, between milk and the ground
 
 
 class Disc(NamedTuple):
@@ -26,7 +32,7 @@ class Disc(NamedTuple):
 
 
 def find_milk(pixels: Pixels) -> Disc | None:
-    """The dish's outline or, in another vessel, the widest circle within the milk."""
+    """The dish's outline or, in an oval or another vessel, the widest circle within the milk."""
     scale = _SEARCH_PX / min(pixels.shape[:2])
     if not 0.25 < pixels.shape[0] / pixels.shape[1] < 4 or scale > 2:
         return None
@@ -37,19 +43,10 @@ def find_milk(pixels: Pixels) -> Disc | None:
     gray = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8)
     smooth = np.asarray(cv2.GaussianBlur(small.astype(np.float32), (0, 0), 0.8), np.float32)
 
-    best, found = 0.0, None
-    for guess in _circles(smooth):
-        disc, outline = _fit_circle(smooth, guess)
-        if outline >= _LEAST_OUTLINE:
-            # Size counts a little, so that a round reflection is not taken for the dish.
-            score = outline * _evenness(gray, disc) ** 0.2 * disc.radius**0.1
-            if score > best:
-                best, found = score, disc
-    found = found or _pool(gray)
-    if found is None:
-        return None
-    x, y, radius = found
-    return Disc((x + 0.5) / scale - 0.5, (y + 0.5) / scale - 0.5, radius / scale)
+    for disc in _vessels(smooth, gray):
+        if _evenness(gray, disc) and not _is_empty(smooth, disc):
+            return _scaled(disc, 1 / scale, 1 / scale)
+    return None
 
 
 def filled_frame(pixels: Pixels) -> Disc | None:
@@ -72,6 +69,37 @@ def along_rays(picture: Floats | Pixels, disc: Disc, radii_px: Floats) -> tuple[
     points = (rays[:, None] * radii_px[:, None] + disc[:2]).astype(np.float32)
     values = cv2.remap(picture, points[..., 0], points[..., 1], cv2.INTER_LINEAR)
     return values.astype(np.float32), rays
+
+
+def _vessels(smooth: Floats, gray: Pixels) -> Iterator[Disc]:
+    """Where milk may be, the likeliest first."""
+    dishes = _dishes(smooth, gray, 1, 1)
+    if not any(score > _SURELY_ROUND for score, _ in dishes):
+        dishes += [dish for stretch in _OVALS for dish in _dishes(smooth, gray, *stretch)]
+    yield from (disc for _, disc in sorted(dishes, reverse=True))
+    yield from _pools(cv2.threshold(gray, 0, 1, cv2.THRESH_OTSU)[1], margin_px=0.5)
+    # On a pale ground, only its edge sets the milk apart.
+    slopes = cv2.magnitude(*(cv2.Sobel(smooth, -1, *xy, scale=1 / 8) for xy in ((1, 0), (0, 1))))
+    yield from _pools(slopes.max(axis=2) < _LEAST_STEP, margin_px=2.5)
+
+
+def _dishes(smooth: Floats, gray: Pixels, across: float, down: float) -> list[tuple[float, Disc]]:
+    """The outlines that are round once the picture is stretched so, with scores of up to 1."""
+    stretched = np.asarray(cv2.resize(smooth, None, fx=across, fy=down), np.float32)
+    found = []
+    for guess in _circles(stretched):
+        circle, outline = _fit_circle(stretched, guess)
+        if outline >= _LEAST_OUTLINE:
+            disc = _scaled(circle, 1 / across, 1 / down)
+            # Size counts a little, so that a round reflection is not taken for the dish.
+            size = 2 * disc.radius / _SEARCH_PX
+            found.append((outline * _evenness(gray, disc) ** 0.2 * size**0.1, disc))
+    return found
+
+
+def _scaled(disc: Disc, across: float, down: float) -> Disc:
+    x, y, radius = disc
+    return Disc((x + 0.5) * across - 0.5, (y + 0.5) * down - 0.5, radius * min(across, down))
 
 
 def _circles(smooth: Floats, count: int = 5) -> Iterator[Disc]:
@@ -130,25 +158,30 @@ def _evenness(gray: Pixels, disc: Disc) -> float:
     if not inside.size:
         return 0.0
     low, middle, high = np.percentile(inside, [4, 50, 90])
-    pale = middle > 0.55 * np.percentile(gray[::2, ::2], 99.5)
-    return float(low / high) if pale and low > 0.55 * high else 0.0
+    pale = middle > min(0.55 * np.percentile(gray[::2, ::2], 99.5), _PALE)
+    return float(low / high) if pale and low > _SHADED * high else 0.0
 
 
-def _pool(gray: Pixels) -> Disc | None:
-    """The widest circle in a pale, convex patch that the frame holds whole."""
-    _, pale = cv2.threshold(gray, 0, 1, cv2.THRESH_OTSU)
-    pale = cv2.morphologyEx(pale, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    outlines, _ = cv2.findContours(pale, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+def _is_empty(smooth: Floats, disc: Disc) -> bool:
+    """Whether the ground looks the same through the dish as beside it."""
+    values, rays = along_rays(smooth, disc, disc.radius * np.array([0.8, 1.2]))
+    steps = np.abs(values[:, 0] - values[:, 1]).max(axis=1)
+    return len(rays) > len(_RAYS) / 2 and float(np.percentile(steps, 75)) < _LEAST_CHANGE
+
+
+def _pools(mask: NDArray[Any], margin_px: float) -> Iterator[Disc]:
+    """The widest circle in each large, convex patch of `mask` that the frame holds whole."""
+    mask = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:4]:
         left, top, width, height = cv2.boundingRect(outline)
-        margins = (left, top, gray.shape[1] - left - width, gray.shape[0] - top - height)
+        margins = (left, top, mask.shape[1] - left - width, mask.shape[0] - top - height)
         hull = cv2.convexHull(outline)
         if 0 in margins or cv2.contourArea(outline) < 0.9 * cv2.contourArea(hull):
             continue
-        filled = cv2.fillConvexPoly(np.zeros_like(gray), hull, (1,))
+        filled = cv2.fillConvexPoly(np.zeros_like(mask), hull, (1,))
         depth = cv2.distanceTransform(np.pad(filled, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
         y, x = np.argwhere(depth >= depth.max() - 0.5).mean(axis=0)
-        disc = Disc(float(x), float(y), float(depth.max()) - 0.5)
-        if disc.radius > 0.08 * _SEARCH_PX and _evenness(gray, disc):
-            return disc
-    return None
+        disc = Disc(float(x), float(y), float(depth.max()) - margin_px)
+        if disc.radius > 0.08 * _SEARCH_PX:
+            yield disc

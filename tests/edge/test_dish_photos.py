@@ -39,9 +39,31 @@ def test_a_dish_is_found_on_any_ground(ground, dish):
     assert locate(drawn(ground, dish[:2], dish[2])) == pytest.approx(dish, abs=2)
 
 
-def test_milk_in_a_square_tub_is_found():
-    pixels = cv2.rectangle(np.full((480, 640, 3), 30, np.uint8), (90, 70), (390, 370), MILK_BGR, -1)
-    assert locate(pixels) == pytest.approx((240, 220, 150), abs=5)
+@pytest.mark.parametrize("ground", [30, 205, 245])
+def test_milk_in_a_square_tub_is_found(ground):
+    pixels = np.full((480, 640, 3), ground, np.uint8)
+    cv2.rectangle(pixels, (90, 70), (390, 370), MILK_BGR, cv2.FILLED)
+    assert locate(pixels) == pytest.approx((240, 220, 150), abs=6)
+
+
+def shaded(pixels):
+    return np.hstack([(0.6 * pixels[:, :378]).astype(np.uint8), pixels[:, 378:]])
+
+
+def beside_a_lamp(pixels):
+    return cv2.rectangle(cv2.convertScaleAbs(pixels, alpha=0.6), (0, 0), (200, 80), (255,) * 3, -1)
+
+
+@pytest.mark.parametrize(
+    ("change", "height"),
+    [(shaded, 1), (beside_a_lamp, 1), (lambda p: cv2.resize(p, None, fx=1, fy=0.75), 0.75)],
+    ids=["shadow", "lamp in view", "aslant"],
+)
+def test_the_same_dish_is_found_in_a_harder_photo(data, change, height):
+    for name in ("apr-1-48h", "apr-3-12h", "mar-1-06h"):
+        pixels = cv2.pyrDown(read_photo(data / f"dish-photos/{name}.jpg").pixels)
+        expected = np.multiply(locate(pixels), [1, height, height])
+        assert locate(change(pixels)) == pytest.approx(expected, abs=20)
 
 
 def test_every_measured_photo_is_usable_and_its_outline_holds_milk(data):
@@ -76,6 +98,10 @@ def test_an_imperfect_but_sound_photo_is_not_refused(data, change):
 
 SPOILT = {
     "empty dish": (lambda: taken(None), "No dish"),
+    "empty on white": (
+        lambda: cv2.circle(drawn(MILK_BGR), (300, 250), 170, (99,) * 3, 4),
+        "No dish",
+    ),
     "blank": (lambda: np.full((480, 640, 3), 150, np.uint8), "No dish"),
     "noise": (lambda: np.random.default_rng(0).integers(0, 256, (480, 640, 3), "u1"), "dish"),
     "one pixel": (lambda: np.full((1, 1, 3), 150, np.uint8), "No dish"),
