@@ -52,11 +52,13 @@ def find_outlines(gray: Pixels) -> Floats:
 
 def _search(gray: Pixels) -> Iterator[_Candidates]:
     picture, scale = gray.astype(np.float32), 1
+    # A dim picture, such as 10 bits in a 16-bit file, has faint edges all through.
+    faint = float(np.clip(np.ptp(gray) / 200, 0.1, 0.5))
     while min(picture.shape) >= 24:
         smooth = cv2.GaussianBlur(picture, (0, 0), 1)
         across, down = (cv2.Scharr(smooth, -1, *xy, scale=1 / 32) for xy in ((1, 0), (0, 1)))
         size = cv2.magnitude(across, down)
-        noise = max(0.5 * float(np.percentile(size[::2, ::2], 25)), 0.5)
+        noise = max(0.5 * float(np.percentile(size[::2, ::2], 25)), faint)
         sought = _RADII_PX if scale == 1 else _RADII_PX[-4:]
         circles = _circles(across / (size + noise), down / (size + noise), sought)
         slopes: Floats = np.dstack([across, down]).astype(np.float32, copy=False)

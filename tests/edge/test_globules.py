@@ -53,7 +53,13 @@ def test_a_globule_on_the_border_is_marked_and_measured_whole():
 
 
 @pytest.mark.parametrize(
-    "pixels", [field(lambda fine: None), np.zeros((99, 99), "u1"), np.ones((1, 1, 3), "u1")]
+    "pixels",
+    [
+        field(lambda fine: None),
+        field(lambda fine: None) // 8,
+        np.zeros((99, 99), "u1"),
+        np.ones((1, 1, 3), "u1"),
+    ],
 )
 def test_nothing_is_found_in_an_empty_field(pixels):
     assert find_globules(pixels, 1) == []
@@ -69,6 +75,11 @@ def test_the_size_distribution():
 def test_measured_particles_match_their_published_outlines(data):
     held_out = list(particles(data))[1::4]
     assert np.mean([f1_at_half(truth, ours(pixels)) for pixels, truth in held_out]) > 0.8
+
+
+def test_a_dim_picture_shows_the_same_particles(data):
+    pixels, truth = list(particles(data))[18]
+    assert f1_at_half(truth, ours(cv2.convertScaleAbs(pixels, alpha=0.1))) > 0.85
 
 
 def test_a_dense_emulsion_is_parted_into_droplets(data):
