@@ -1,5 +1,6 @@
 """Bringing each spectrometer into line with the laboratory, and proving that it is."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -115,7 +116,10 @@ def _fit(pairs: Sequence[Pair], *, slope: bool = False) -> tuple[float, float]:
     """Ordinary milk varies so little that it suggests a slope under 1 where there is none, and
     that would hide added water. So a slope is fitted only on request."""
     ours, laboratory, _ = zip(*pairs, strict=True)
-    fit = fit_adjustment(ours, laboratory, slope=slope, sep=Agreement.of(pairs).claimed)
+    # The claimed error allows for all kinds of milk, and would hide a bias that these pairs prove.
+    spread = statistics.stdev(pair.ours - pair.laboratory for pair in pairs)
+    sep = min(spread, Agreement.of(pairs).claimed)
+    fit = fit_adjustment(ours, laboratory, slope=slope, sep=sep)
     return round(fit.slope, 5), round(fit.offset, 5)
 
 
