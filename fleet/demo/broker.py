@@ -16,6 +16,8 @@ def embedded_broker() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it warns of every client that leaves
+    # amqtt hands a new client the retained messages of everybody's subscriptions.
+    logging.getLogger("edge.uplink.service").addFilter(lambda log: "ignored" not in log.msg)
     plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
     config = {"listeners": {"default": {"type": "tcp", "bind": address}}, "plugins": plugins}
 

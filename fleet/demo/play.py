@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -23,15 +23,16 @@ from fleet.demo.show import Show
 _BUNDLES = ("demo-spectra", "demo-photos", "demo-micrographs")
 _SITES = ("Valley", "Hillside", "Lakeshore")
 _OPENING = 8
-_CHECK_MILK = Milk()
-_CHECK_EVERY = 6
+_PAST_DAYS = 6
+_DELIVERIES_A_DAY = 3
+_DAY_S = 86_400
 _GIVE_UP_S = 3.0
 _BETWEEN_DELIVERIES_S = 5.0
 
 
 def screen_some(count: int, folder: Path, broker: BrokerConfig, show: Show) -> None:
     """Screen `count` deliveries, then send all that is unsent."""
-    with _unit(0, folder, broker, panel=False) as (rig, started):
+    with _unit(0, folder, broker) as (rig, started):
         with show.listening(broker, rig.config.unit):
             for delivery in itertools.islice(deliveries(0), count):
                 show.delivery(_deliver(rig, delivery), delivery.truth)
@@ -63,22 +64,33 @@ def serve(folder: Path, broker: BrokerConfig, show: Show) -> None:
                 show.delivery(_deliver(rig, delivery), delivery.truth)
         _refill_after_each_test(rig, queue)
         others = [
-            (held.enter_context(_unit(number, folder, broker, panel=False))[0], deliveries(number))
-            for number in range(1, len(_SITES))
+            (held.enter_context(_unit(n, folder, broker, days_ago=_PAST_DAYS))[0], deliveries(n))
+            for n in range(1, len(_SITES))
         ]
         show.say(f"\nOperator's panel: {started.panel_url}\nFleet dashboard:  {dashboard_url}")
         show.say("Press Ctrl-C to stop.")
-        for turn in itertools.count():
-            for other, arriving in others:
-                if turn < TARGET_DISHES or turn % _CHECK_EVERY == 0:
-                    other.deliver(_CHECK_MILK, purpose="check", lot="UHT-1")
+        _live_through_a_week(others)
+        while True:
+            time.sleep(_BETWEEN_DELIVERIES_S)
+            for other, arriving in others[:-1]:  # The last gives no verdicts until it is seen to.
                 _deliver(other, next(arriving))
-            time.sleep(_BETWEEN_DELIVERIES_S if turn >= _OPENING else 0)
+
+
+def _live_through_a_week(units: Sequence[tuple[Rig, Iterator[Delivery]]]) -> None:
+    """Fill the dashboard's charts. The last unit's check sample spoils, and fails today."""
+    for day in range(_PAST_DAYS + 1):
+        for rig, arriving in units:
+            rig.clock.skip(_DAY_S if day else 0)
+            for _ in range(_DELIVERIES_A_DAY):
+                _deliver(rig, next(arriving))
+            spoilt = rig is units[-1][0] and day == _PAST_DAYS
+            for _ in range(1 if day else TARGET_DISHES):
+                rig.deliver(Milk().skimmed(15 if spoilt else 0), purpose="check", lot="UHT-1")
 
 
 @contextmanager
 def _unit(
-    number: int, folder: Path, broker: BrokerConfig, *, panel: bool
+    number: int, folder: Path, broker: BrokerConfig, *, panel: bool = False, days_ago: int = 0
 ) -> Iterator[tuple[Rig, Services]]:
     name, optics = f"demo-{number + 1}", Spectrometer()
     optics.serial = f"DEMO{number + 1}"
@@ -94,6 +106,7 @@ def _unit(
         uplink=UplinkConfig(**msgspec.structs.asdict(broker), health_s=30, settle_s=1),
         panel=PanelConfig(enabled=panel, port=0),
     )
+    rig.clock.jump(-days_ago * _DAY_S)
     with rig, services(rig.unit) as started:
         yield rig, started
 

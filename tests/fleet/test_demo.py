@@ -71,7 +71,8 @@ def test_without_a_count_it_serves_the_panel_and_a_fleet():
         with urllib.request.urlopen(url, timeout=30) as response:
             return response.read().decode()
 
-    with subprocess.Popen([*COMMAND, "demo"], stdout=subprocess.PIPE, text=True) as demo:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "demo"], text=True, **pipes) as demo:
         try:
             urls = (found[0] for line in demo.stdout if (found := re.search(r"http://\S+", line)))
             panel, dashboard = next(urls), next(urls)
@@ -79,5 +80,5 @@ def test_without_a_count_it_serves_the_panel_and_a_fleet():
             wait_until(lambda: all(f"demo-{number}" in page(dashboard) for number in (1, 2, 3)))
         finally:
             demo.send_signal(signal.SIGINT)
-            demo.communicate(timeout=60)
-    assert demo.returncode == 0
+            _shown, warnings = demo.communicate(timeout=60)
+    assert demo.returncode == 0 and "ignored" not in warnings
