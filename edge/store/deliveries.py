@@ -32,13 +32,11 @@ class Delivery:
 
     @property
     def standing(self) -> str:
-        """What became of the milk: one of `STANDINGS`, or "cancelled"."""
-        if self.cancellation:
-            return "cancelled"
-        action = self.override.action if self.override else self.record.action
-        if action in ("accept", "hold", "reject"):
-            return action
-        return "measured" if self.record.verdict == "measured" else "untested"
+        return outcome(self.record, self.decision)
+
+    @property
+    def decision(self) -> Override | Cancellation | None:
+        return self.cancellation or self.override
 
     def _add_test(self, record: Record, seq: int) -> None:
         self.tests += "untested" not in record.causes
@@ -49,6 +47,16 @@ class Delivery:
             self.record, self.seq = record, seq
         else:
             self.spoilt = record
+
+
+def outcome(record: Record, decision: Override | Cancellation | None) -> str:
+    """What became of the milk: one of `STANDINGS`, or "cancelled"."""
+    if isinstance(decision, Cancellation):
+        return "cancelled"
+    action = decision.action if decision else record.action
+    if action in ("accept", "hold", "reject"):
+        return action
+    return "measured" if record.verdict == "measured" else "untested"
 
 
 def find_delivery(journal: Journal, delivery_id: str) -> Delivery | None:

@@ -11,7 +11,7 @@ from edge.core.commands import SelfTest
 from edge.core.finding import Finding
 from edge.core.messages import Report, Status
 from edge.core.reading import Photo, Spectrum
-from edge.core.record import Alert, Cancellation, Override
+from edge.core.record import Alert
 from edge.files.spectra import read_spectra
 from edge.sim.milk import Milk
 from edge.store.raw import to_png
@@ -19,13 +19,20 @@ from fleet.store import schema, search
 from fleet.store.database import open_database, writing
 from fleet.store.schema import DAY_S
 from tests.support import dashboard as story
-from tests.support.dashboard import client_of, hear, order, raw_readings, said, scans
+from tests.support.dashboard import (
+    NOON,
+    client_of,
+    delivery,
+    hear,
+    order,
+    raw_readings,
+    said,
+    scans,
+)
 from tests.support.fleet import rows
 from tests.support.pages import exported, page, table, texts, tiles
 from tests.support.panel import upload, words_of
 from tests.support.traffic import heartbeat, message, record
-
-NOON = (time.time() // DAY_S - 1.5) * DAY_S
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -38,12 +45,6 @@ def month(request, tmp_path_factory):
     with open_database(database) as engine:
         story.fill_month(engine)
         yield client_of(engine)
-
-
-def delivery(unit, seq, fat_pct=4.0, *, at=NOON, **fields):
-    usual = {"sample": f"{unit}-{seq}", "delivery": None, "verdict": "pass", "simulated": False}
-    findings = {"fat_pct": Finding(fat_pct, fat_pct - 0.1, fat_pct + 0.1)}
-    return message(unit, seq, record(seq, **usual | {"findings": findings} | fields), at=at)
 
 
 def test_an_empty_hub_has_every_page(engine):
@@ -186,25 +187,14 @@ def test_simulated_records_are_marked_and_never_added_to_measured_ones(engine):
     assert [row["simulated"] for row in exported(client)] == ["yes", "no"]
 
 
-def test_a_retested_or_cancelled_delivery_counts_once_or_not_at_all(engine):
-    hear(
-        engine,
-        delivery("a", 1, 2.0, sample="d1", supplier="1", verdict="refer"),
-        delivery("a", 2, 4.0, sample="d1", supplier="1"),
-        message("a", 3, Override("d1", "reject", "it smells", "Asha"), at=NOON),
-        delivery("a", 4, 9.0, sample="d2", supplier="1"),
-        message("a", 5, Cancellation("d2", "wrong can", "Asha"), at=NOON),
-    )
-    client = client_of(engine)
+def test_a_new_cards_checks_follow_the_old_cards(engine):
+    hear(engine, *(delivery("a", seq, purpose="check", lot="old") for seq in (90, 91, 92)))
+    check = record(1, purpose="check", lot="new", delivery=None)
+    hear(engine, *(message("a", seq, check, journal="0f0f0f0f") for seq in (1, 2)))
 
-    for level in {}, {"site": "a", "supplier": "1"}:
-        shown = tiles(page(client, "/milk", **level))
-        assert (shown["Deliveries"], shown["Fat"]) == ("1", "4.00 % mean")
-    first = page(client, "/records/1")
-    assert "counts in no total" in texts(first, ".notice")[0]
-    assert "Changed to reject by Asha : it smells" in texts(first, "#history li")[2]
-    assert [row["superseded"] for row in exported(client)] == ["yes", "no", "yes"]
-    assert client.get("/records/3").status_code == 404
+    chart = page(client_of(engine), "/units/a").select_one("#control .chart")
+
+    assert len(chart.select("circle")) == 2
 
 
 def test_a_shift_leaves_out_the_season_and_needs_enough_deliveries(engine):

@@ -34,6 +34,7 @@ SITES = {
 DRIFTING, LOST, REFUSING = "valley-2", "ridge-1", "lakeshore-1"
 WATERING = ("valley-1", "007")
 DAYS = 30
+NOON = (time.time() // DAY_S - 1.5) * DAY_S
 REFUSAL = "wrong instrument: the bundle is for nirscan, and this unit has a neospectra"
 
 _BUNDLE = "5c1e09a7b3d2".ljust(64, "0")
@@ -52,6 +53,12 @@ def hear(engine, *messages):
         review.review_due(db)
     fold_all(engine)
     return outcome
+
+
+def delivery(unit, seq, fat_pct=4.0, *, at=NOON, **fields):
+    usual = {"sample": f"{unit}-{seq}", "delivery": None, "verdict": "pass", "simulated": False}
+    findings = {"fat_pct": Finding(fat_pct, fat_pct - 0.1, fat_pct + 0.1)}
+    return message(unit, seq, record(seq, **usual | {"findings": findings} | fields), at=at)
 
 
 def said(unit, leaf, content):

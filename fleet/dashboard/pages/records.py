@@ -16,9 +16,10 @@ from fleet.dashboard import asked, plots
 from fleet.dashboard.asked import database
 from fleet.dashboard.export import csv_pieces
 from fleet.dashboard.stored import Stored, leaf_through
+from fleet.store.decisions import decisions
 from fleet.store.entries import decode_entry, decode_record, of_journal
 from fleet.store.schema import DAY_S, entries, laboratory, readings
-from fleet.store.search import Place, Search, find, find_all, of_delivery
+from fleet.store.search import Place, Search, find, of_delivery
 from fleet.store.units import all_health
 
 pages = Blueprint("records", __name__)
@@ -36,6 +37,7 @@ def search() -> str:
         "records.html",
         scope=scope,
         rows=rows,
+        decided=decisions(database(), rows),
         older=older,
         full=len(rows) == asked.PAGE,
         purposes=PURPOSES,
@@ -45,8 +47,7 @@ def search() -> str:
 @pages.get("/records.csv")
 def export() -> Response:
     scope = asked.scope()
-    found = find_all(asked.engine(), _asked_search(scope))
-    return download(csv_pieces(found, scope.site_of), "records.csv")
+    return download(csv_pieces(asked.engine(), _asked_search(scope), scope.site_of), "records.csv")
 
 
 @pages.get(f"/records/{_ID}")
@@ -63,6 +64,7 @@ def show(number: int) -> str:
     return render_template(
         "record.html",
         row=row,
+        decision=decisions(db, [row]).get(row.id),
         site=asked.scope().site_of.get(row.unit, row.unit),
         record=decode_record(row.body),
         bundle_names={sha256[:8]: name for name, sha256 in health.bundles.items()}

@@ -12,6 +12,7 @@ from fleet.dashboard.pages.commands import newest_commands, refused_strangers
 from fleet.dashboard.pages.milk import chosen_data
 from fleet.store import trends
 from fleet.store.database import writing
+from fleet.store.decisions import decisions
 from fleet.store.entries import decode_record
 from fleet.store.schema import commands, set_aside
 from fleet.store.search import Search, find
@@ -54,7 +55,10 @@ def unit(name: str) -> str:
     daily = trends.by_day(db, days, [name])
     simulated = chosen_data(daily)
     checks = find(db, Search([name], purpose="check"), _CHECKS).rows
-    checks = sorted(checks, key=lambda check: check.seq)
+    last_heard = {check.journal: check.id for check in sorted(checks, key=lambda check: check.id)}
+    # A new card numbers its entries afresh.
+    checks = sorted(checks, key=lambda check: (last_heard[check.journal], check.seq))
+    newest = find(db, Search([name]), _NEWEST).rows
     samples = on_this_spectrometer(db, name, health) if health else []
     return render_template(
         "unit.html",
@@ -75,7 +79,8 @@ def unit(name: str) -> str:
             for finding, pairs in pairs_of(samples, calibration).items()
             if pairs
         ],
-        rows=find(db, Search([name]), _NEWEST).rows,
+        rows=newest,
+        decided=decisions(db, newest),
         commands=newest_commands(commands.c.unit == name, count=_NEWEST),
         refusals=refused_strangers(name),
     )
