@@ -6,6 +6,7 @@ from typing import TypeVar
 from edge.core.errors import DeviceError, UnusableReading
 from edge.core.record import Event, Record
 from edge.unit.devices import Devices
+from edge.unit.job import Job
 from edge.unit.recorder import Recorder
 
 T = TypeVar("T")
@@ -22,14 +23,17 @@ class Accessories:
     def lamp(self, on: bool) -> None:
         self._attempt("pins", lambda: self._devices.pins.lamp(on))
 
-    def begin(self, record: Record) -> None:
-        """Weigh a delivery that has no quantity, and listen afresh to the analyser."""
+    def begin(self, record: Record, job: Job) -> None:
+        """Weigh a delivery that has no quantity, and listen afresh to the analyser.
+
+        A retest is not weighed: by then the scale may hold another supplier's can.
+        """
         scale, analyser = self._devices.scale, self._devices.analyser
         self.hear_late_analyser()
         self._awaiting = None
         if analyser:
             self._attempt("analyser", analyser.clear)
-        if scale and record.purpose == "delivery" and record.quantity_kg is None:
+        if scale and job.purpose == "delivery" and not job.delivery and job.quantity_kg is None:
             kg = self._attempt("scale", scale.weigh)
             record.quantity_kg = kg if kg and kg > 0 else None
 

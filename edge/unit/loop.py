@@ -40,6 +40,7 @@ class Unit:
     ) -> None:
         self.config, self.clock = config, clock or Clock()
         self.low_battery = False
+        self.is_watched: Callable[[], bool] = bool  # a panel that is open says so
         self._watchdog = watchdog or Watchdog()
         self._board = Board()
         self._desk = desk = Desk(self._board, self.clock, self._watchdog)
@@ -185,12 +186,14 @@ class Unit:
         self._desk.request(lambda: None)
 
     def _press(self) -> None:
-        """The button starts an armed job at any time, and a nameless delivery when idle."""
+        """The button starts an armed job at any time; with no panel open, a nameless delivery."""
 
         def press() -> None:
             if self._desk.asking:
                 self._desk.confirm()
-            elif self._armed or self.status().state in ("ready", "result"):
+            elif self._armed or (
+                self.status().state in ("ready", "result") and not self.is_watched()
+            ):
                 with suppress(InputError):
                     self.measure(self._armed or Job())
 

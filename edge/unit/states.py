@@ -144,7 +144,7 @@ class Machine:
                 return self._show("result")
             self.end_job(error)
             return self._show("ready")
-        self.accessories.begin(record)
+        self.accessories.begin(record, job)
         record, raw, scans, fault = self._measuring.measure(job, record, screener, upkeep.chart)
         if isinstance(fault, StorageError):
             raise fault
@@ -257,7 +257,7 @@ class Machine:
             ticket = self.ticket
             try:
                 record = open_record(ticket.job, self._config, self._recorder.journal)
-                self.accessories.begin(record)
+                self.accessories.begin(record, ticket.job)
                 record = completed(record, invalid(record.sample, why, "untested"))
                 record.action = None
                 self.accessories.end(record)

@@ -295,6 +295,18 @@ def test_weight_and_analyser_values_are_kept_beside_ours(tmp_path):
             assert (record.quantity_kg, record.analyser) == (3, {"fat_pct": 4.1})
 
 
+def test_a_retest_does_not_take_the_weight_of_the_next_can(tmp_path):
+    on_the_scale = [0.0]
+    with (
+        ScaleEmulator(lambda: on_the_scale[0]) as scale,
+        Rig(tmp_path, scale=ScaleConfig(scale.port, 2400, timeout_s=60)) as rig,
+    ):
+        first = rig.deliver(Milk()).entry
+        on_the_scale[0] = 20.0
+        retest = rig.deliver(Milk(), delivery=first.delivery).entry
+        assert (first.quantity_kg, retest.quantity_kg) == (None, None)
+
+
 def test_a_missing_scale_is_an_alert_and_screening_goes_on(tmp_path):
     with Rig(tmp_path, scale=ScaleConfig(str(tmp_path / "unplugged"), 2400)) as rig:
         record = rig.deliver(Milk()).entry
