@@ -7,6 +7,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -74,6 +75,28 @@ def test_other_encodings_of_colour(tmp_path, name, mode, options):
 def test_gray_tiffs_of_scientific_cameras(tmp_path, stored):
     Image.fromarray(stored).save(tmp_path / "a.tif")
     assert_near(read_image(tmp_path / "a.tif"), GRAY, 0)
+
+
+def test_floats_that_overshoot_one_are_not_read_as_black(tmp_path):
+    stored = GRAY / GRAY.max() * 1.02
+    found = read_image(written(tmp_path / "a.tif", stored.astype("f4")))
+    assert_near(found, 250 * stored, 1)
+
+
+@pytest.mark.parametrize("white", [np.uint8(255), np.uint16(65535)])
+def test_a_tiff_in_which_zero_is_white(tmp_path, white):
+    stored = white - GRAY.astype(white.dtype) * white.dtype.type(white // 255)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
+    assert_near(read_image(tmp_path / "a.tif"), GRAY, 0)
+
+
+def test_colour_planes_are_read_or_refused_but_never_scrambled(tmp_path):
+    planes = COLOUR.transpose(2, 0, 1)[::-1]
+    for name, stored in ("8.tif", planes), ("16.tif", planes.astype("u2") * 257):
+        tifffile.imwrite(tmp_path / name, stored, photometric="rgb", planarconfig="separate")
+    assert_near(read_image(tmp_path / "8.tif"), COLOUR, 0)
+    with pytest.raises(InputError, match=r"plane by plane; save it as PNG$"):
+        read_image(tmp_path / "16.tif")
 
 
 def test_pixels_that_are_not_numbers_are_refused(tmp_path):
