@@ -12,10 +12,10 @@ import numpy as np
 
 from edge.core.bundle import load_bundle
 from edge.sim.calibration import write_table
-from edge.sim.milk import Milk, milking, random_cow
+from edge.sim.milk import Milk, herd, milking, random_cow
 from edge.sim.spectra import Spectrometer
 from tests.support.command import lactoscreen, objects
-from tests.support.supplier import Supplier, herd
+from tests.support.supplier import Supplier
 
 STOPPED = ("refer", "fail")
 

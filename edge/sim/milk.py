@@ -1,10 +1,12 @@
 """Simulated milk: cows that differ, milkings that vary, and what can be done to it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 MINERALS_PCT = 0.72
+_POOLED = ("fat_pct", "protein_pct", "lactose_pct", "minerals_pct", "globule_um", "yellowness")
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,15 @@ def milking(cow: Milk, rng: np.random.Generator) -> Milk:
         globule_um=cow.globule_um * float(np.exp(0.04 * rng.normal())),
         temperature_c=20.0 + 2.0 * rng.normal(),
     )
+
+
+def herd(rng: np.random.Generator, cows: int, like: Milk | None = None) -> Callable[[], Milk]:
+    """A function that gives one day's pooled milk of a new herd, whose cows may be all `like`."""
+    members = [like or random_cow(rng) for _ in range(cows)]
+
+    def milk() -> Milk:
+        day = [milking(cow, rng) for cow in members]
+        means = {name: float(np.mean([getattr(one, name) for one in day])) for name in _POOLED}
+        return Milk(**{**vars(day[0]), **means})
+
+    return milk

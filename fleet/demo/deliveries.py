@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.sim.milk import Milk, milking, random_cow
+from edge.sim.milk import Milk, herd
 
 _SUPPLIERS = 12
+_COWS = 5  # of each supplier
 _TAMPERED_SHARE = 0.15
 
 _DONE_TO_IT: dict[str, Callable[[Milk], Milk | None]] = {
@@ -33,7 +34,7 @@ class Delivery(NamedTuple):
 def deliveries(seed: int) -> Iterator[Delivery]:
     """One of each kind in the first eight, and from then on mostly honest milk, without end."""
     rng = np.random.default_rng(seed)
-    cows = [random_cow(rng) for _ in range(_SUPPLIERS)]
+    herds = [herd(rng, _COWS) for _ in range(_SUPPLIERS)]
     truths = list(_DONE_TO_IT)
     for number in itertools.count():
         if number < len(_OPENING):
@@ -41,5 +42,5 @@ def deliveries(seed: int) -> Iterator[Delivery]:
         else:
             truth = truths[rng.integers(1, len(truths)) if rng.random() < _TAMPERED_SHARE else 0]
         turn = number % _SUPPLIERS
-        milk = _DONE_TO_IT[truth](milking(cows[turn], rng))
+        milk = _DONE_TO_IT[truth](herds[turn]())
         yield Delivery(f"{100 * seed + turn + 1:03d}", round(rng.uniform(4, 25), 1), truth, milk)

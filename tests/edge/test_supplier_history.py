@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.sim.milk import Milk
-from tests.support.supplier import Supplier, herd
+from edge.sim.milk import Milk, herd
+from tests.support.supplier import Supplier
 
 RICH = Milk(fat_pct=5.0, protein_pct=3.95, lactose_pct=4.95)
 POOR = Milk(fat_pct=3.6, protein_pct=2.7, lactose_pct=4.15)

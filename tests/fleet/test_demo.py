@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 import signal
@@ -6,6 +7,7 @@ import urllib.request
 
 import pytest
 
+from fleet.demo.deliveries import deliveries
 from tests.support.broker import Broker, free_port, wait_until
 from tests.support.command import COMMAND, lactoscreen, objects
 from tests.support.needs import need_program
@@ -52,6 +54,9 @@ def test_a_real_broker_gets_each_record_once(broker, tmp_path):
     assert [(m["sample"], m["verdict"], m["findings"]) for m in messages] == [
         (r["sample"], r["verdict"], r["findings"]) for r in records
     ]
+    truths = [delivery.truth for delivery in itertools.islice(deliveries(0), 20)]
+    honest = [r for r, truth in zip(records, truths, strict=True) if truth == "honest milk"]
+    assert {record["action"] for record in honest} == {"accept"}
     assert len({(m["unit"], m["journal"], m["seq"]) for m in messages}) == 20
 
 

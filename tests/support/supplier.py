@@ -3,31 +3,16 @@
 import functools
 
 import msgspec
-import numpy as np
 
 from edge.core.bundle import load_bundle
 from edge.core.reading import Sample
 from edge.core.record import LabResult, Record
 from edge.screening.assay import Assay
 from edge.screening.screener import Screener
-from edge.sim.milk import Milk, milking, random_cow
 from edge.sim.spectra import Spectrometer
 from edge.store.rules import load_rules
 
 SPECTROMETER = Spectrometer()
-_MIXED = ("fat_pct", "protein_pct", "lactose_pct", "minerals_pct", "globule_um", "yellowness")
-
-
-def herd(rng, cows, like=None):
-    """A function that gives one day's mixed milk of a new herd."""
-    members = [like or random_cow(rng) for _ in range(cows)]
-
-    def milk():
-        day = [milking(cow, rng) for cow in members]
-        means = {name: np.mean([getattr(one, name) for one in day]) for name in _MIXED}
-        return Milk(**{**vars(day[0]), **means})
-
-    return milk
 
 
 @functools.cache
