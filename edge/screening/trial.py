@@ -8,10 +8,10 @@ import msgspec
 
 from edge.core.errors import UnusableReading
 from edge.core.finding import Screening
-from edge.core.reading import Reading, Sample
+from edge.core.reading import Reading, Sample, Spectrum
 from edge.screening.adulteration import History
 from edge.screening.assay import Assay, Outcome
-from edge.screening.pooling import Row, half_width, interval
+from edge.screening.pooling import Row, half_width, interval, mean_row, spread
 from edge.screening.screener import Screener
 
 _MOVE_SD = 2.5  # how far the remaining readings are taken to be able to move a mean
@@ -53,10 +53,10 @@ class Trial:
         return sum(isinstance(reading, kind) for reading in self._usable)
 
     def repeats(self, name: str) -> tuple[list[float], float] | None:
-        """A quantity from each usable reading in turn, and the spread expected among them."""
+        """A quantity from each usable scan in turn, and the spread expected among them."""
         for assay, rows in self._rows.items():
             for target, column, *_range in assay.quantities:
-                if target.name == name:
+                if target.name == name and assay.kind is Spectrum:
                     values = [target.slope * row[column] + target.offset for row in rows]
                     return values, target.repeat_sd
         return None
@@ -99,12 +99,11 @@ class Trial:
         # A distance is near its limit if single readings fall on both sides of it.
         for row in rows:
             yield msgspec.structs.replace(outcome, unfamiliar=assay.conclude([row]).unfamiliar)
-        extremes = []
-        for target, *_rest in assay.quantities:
+        extremes, mean = [], mean_row(rows)
+        for target, column, *_range in assay.quantities:
             value = float(outcome.findings[target.name].value)
-            values, repeat_sd = self.repeats(target.name) or ([], 0.0)
-            seen_sd = math.sqrt(sum((v - value) ** 2 for v in values) / (len(values) - 1))
-            move = _MOVE_SD * max(repeat_sd, seen_sd) * math.sqrt(1 / taken - 1 / planned)
+            seen_sd = abs(target.slope) * spread(rows, column, mean[column])
+            move = _MOVE_SD * max(target.repeat_sd, seen_sd) * math.sqrt(1 / taken - 1 / planned)
             half = half_width(target, len(rows) * planned // taken)
             extremes.append([(target.name, interval(value + m, half)) for m in (-move, move)])
         for corner in itertools.product(*extremes):

@@ -2,20 +2,24 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from edge.core.bundle import load_bundle
 from edge.core.errors import InputError
 from edge.core.manifest import Classes, Quantity
 from edge.core.reading import Sample, Spectrum
 from edge.files.settings import parse_toml
-from edge.screening.assay import Outcome
+from edge.screening.assay import Assay, Outcome
 from edge.screening.pooling import interval
 from edge.screening.rules import Rules
 from edge.screening.screener import Screener
 from edge.screening.terms import reading_of
 from edge.screening.trial import Trial
+from edge.sim.dish import dish_photo
+from edge.sim.milk import Milk
 from edge.store.rules import load_rules, shipped_rules
 from tests.support.toy import toy_assay, toy_scan
 
@@ -223,6 +227,17 @@ def test_scanning_stops_early_only_away_from_the_limit():
     assert settled(4.0, 4.02) and settled(2.0, 2.02)
     assert not settled(4.0)
     assert not settled(3.1, 3.08)
+
+
+def test_a_photo_of_the_same_quantity_is_not_taken_for_the_scans_repeats():
+    photo = dish_photo(Milk(), np.random.default_rng(0))
+    assays = [Assay(load_bundle("demo-photos")), toy_assay(Quantity("added_water_pct", 2))]
+    screener = Screener(assays, rules_of("adulterants.added_water_pct.max = 3"))
+
+    trial = Trial(screener, Sample("s", [photo, toy_scan(1), toy_scan(2)]))
+
+    assert trial.settled(Spectrum, 20)
+    assert trial.repeats("added_water_pct") == ([1, 2], 0)
 
 
 def test_shipped_rules_are_named_for_their_file_and_cite_a_source():
