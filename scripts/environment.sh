@@ -16,6 +16,8 @@ environment() {
     "$dir/bin/python" -m pip install --quiet --editable ".[$extras]" >&2
     echo "$wanted" >"$dir/installed"
   fi
+  # pip compiles what it copies, but not an editable checkout.
+  "$dir/bin/python" -m compileall -q edge fleet quantize >&2
   PATH="$PWD/$dir/bin:$PATH"
 }
 
