@@ -58,6 +58,8 @@ def _await_news() -> None:
     g.status = unit.status()
     shown = request.headers.get("X-Shown-Status", type=int)
     g.refreshing = shown is not None
+    if g.refreshing:
+        station().button.note_open_page(_LONGEST_WAIT_S + 5)
     has_left = request.environ.get("waitress.client_disconnected", bool)
     for _second in range(_LONGEST_WAIT_S):
         if g.status.version != shown or has_left():

@@ -41,7 +41,7 @@ def deliveries_csv(
 
 
 def _cells(delivery: Delivery, suppliers: Suppliers) -> list[Cell]:
-    record, change = delivery.record, delivery.cancellation or delivery.override
+    record, change = delivery.record, delivery.decision
     supplier = suppliers.get(record.supplier)
     return [
         datetime.fromtimestamp(delivery.time).isoformat(" ", "seconds"),

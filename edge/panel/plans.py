@@ -30,7 +30,10 @@ def plans() -> dict[str, Plan]:
         "laboratory": Plan(
             _("Laboratory"),
             "L",
-            _("Collect 60 or more, from many herds, lean and rich."),
+            _(
+                "Collect 60 or more, from many herds, lean and rich. Ask the laboratory for fat, "
+                "and for solids-not-fat or both protein and lactose."
+            ),
             (
                 Step(
                     "",

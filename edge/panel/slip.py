@@ -32,11 +32,12 @@ def delivery_slip(title: str, delivery: Delivery, supplier: Supplier | None) -> 
         # "Added water 2 %", without an interval that reaches zero, would accuse an honest farmer.
         if name in COMPOSITION or finding.low is None or finding.low > 0:
             yield Line(words.quantity(name), words.value(name, finding.value))
-    yield Line(words.verdict(delivery.verdict), style="large")
+    change = delivery.decision  # a cancelled delivery's slip must not pass for a good one
+    yield Line(words.verdict(delivery.verdict), style="strong" if change else "large")
     yield from (Line(words.unbroken(reason)) for reason in record.reasons)
     if delivery.standing != delivery.verdict:
-        yield Line(words.standing(delivery.standing), style="strong")
-    if change := delivery.cancellation or delivery.override:
+        yield Line(words.standing(delivery.standing), style="large" if change else "strong")
+    if change:
         yield Line(
             _("Decided by {operator}: {reason}").format(
                 operator=change.operator, reason=change.reason

@@ -13,6 +13,7 @@ from edge.core.errors import DeviceError
 from edge.core.record import Entry, Stamped
 from edge.core.wording import _
 from edge.panel import forms
+from edge.panel.button import Button
 from edge.panel.pairing import Pairing
 from edge.panel.slip import Line, delivery_slip
 from edge.store.deliveries import Delivery
@@ -35,6 +36,7 @@ class Station:
     _job: "Future[Stamped] | None" = None
 
     def __post_init__(self) -> None:
+        self.button = Button(self.unit)
         self.shift = functools.lru_cache(4)(functools.partial(Shift, self.unit.journal))
 
     def milks(self) -> list[str]:

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from edge.store.calibration import KnownSample
+from edge.store.calibration import SOLIDS, KnownSample
 from edge.unit.config import UnitConfig
 
-_COMPOSITION = ("fat_pct", "protein_pct", "lactose_pct")
 _MARGIN_C = 2
 
 
@@ -27,7 +26,7 @@ def training_commands(
         start = ["lactoscreen", "train", kind, mark + table, "--target", target]
         return [*start, *shared, *options, "--out", f"{milk}{name}.bundle"]
 
-    if composition := ",".join(name for name in _COMPOSITION if name in known):
+    if composition := ",".join(name for name in SOLIDS if name in known):
         yield command("spectra", "spectra.csv", composition, "", *on_instrument)
     if "added_water_pct" in known:
         if config.spectrometer:

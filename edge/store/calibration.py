@@ -9,7 +9,7 @@ from edge.files.export import Cell
 from edge.store.journal import Journal
 from edge.store.labelled import Labelled
 
-_DILUTED = ("fat_pct", "protein_pct", "lactose_pct", "snf_pct")
+SOLIDS = ("fat_pct", "protein_pct", "lactose_pct", "snf_pct")
 
 
 @dataclass
@@ -63,7 +63,7 @@ def carry_down_series(samples: list[KnownSample]) -> None:
     for sample in samples:
         water_pct = sample.record.labels.get("added_water_pct")
         if water_pct and (source := undiluted.get(sample.record.group or "")):
-            for name in _DILUTED:
+            for name in SOLIDS:
                 if name in source:
                     diluted = float(source[name]) * (1 - float(water_pct) / 100)
                     sample.values.setdefault(name, round(diluted, 4))

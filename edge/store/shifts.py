@@ -61,7 +61,7 @@ class Shift:
         return _end_after(self._journal, self.start)
 
     def entries(self) -> Iterator[Stamped]:
-        return self._journal.find(after_seq=self.start, before_seq=self._last_seq() + 1)
+        return self._entries(self.start, self._journal.last_seq)
 
     def summary(self) -> Summary:
         """Totals go by what became of the milk, then by type: cow and buffalo are paid apart."""
@@ -82,14 +82,16 @@ class Shift:
         ids = islice(reversed(self._caught_up()), skip, skip + count)
         return [delivery for each in ids if (delivery := find_delivery(self._journal, each))]
 
-    def _last_seq(self) -> int:
-        newest = self._journal.last_seq
-        return min(newest, end.seq) if (end := self.end()) else newest
+    def _entries(self, after_seq: int, last_seq: int) -> Iterator[Stamped]:
+        """Its own, then later overrides: held milk is settled when the laboratory answers."""
+        own = min(last_seq, end.seq) if (end := self.end()) else last_seq
+        yield from self._journal.find(after_seq=after_seq, before_seq=own + 1)
+        yield from self._journal.find(kind="override", after_seq=max(after_seq, own))
 
     def _caught_up(self) -> dict[str, _Share]:
         with self._lock:
-            last_seq = self._last_seq()
-            entries = self._journal.find(after_seq=self._read_to, before_seq=last_seq + 1)
+            last_seq = self._journal.last_seq
+            entries = self._entries(self._read_to, last_seq)
             for delivery in deliveries_in(self._journal, entries, self._shares):
                 self._shares[delivery.id] = _share(delivery)
             self._read_to = last_seq
@@ -103,9 +105,10 @@ def shift_start(journal: Journal, before_seq: int | None = None) -> int:
 
 
 def shifts_during(journal: Journal, since: float, until: float) -> Iterator[Stamped]:
-    """The entries of each shift that touches these times: a correction may come after midnight.
+    """The entries of each shift that touches these times, since a correction may come after
+    midnight, and then the overrides, which may come days later.
 
-    They need not be neighbours, since the clock may have jumped.
+    The shifts need not be neighbours, since the clock may have jumped.
     """
     last = 0
     for stamped in journal.find(since=since, until=until):
@@ -118,6 +121,7 @@ def shifts_during(journal: Journal, since: float, until: float) -> Iterator[Stam
         yield stamped
         last = stamped.seq
     yield from _rest_of_shift(journal, last, journal.last_seq + 1)
+    yield from journal.find(kind="override")
 
 
 def _rest_of_shift(journal: Journal, seq: int, before_seq: int) -> Iterator[Stamped]:

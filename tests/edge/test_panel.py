@@ -1,29 +1,25 @@
-"""The panel's pages through HTTP: the books, bad input, and what survives a reboot."""
+"""The panel's pages through HTTP: bad input, suppliers, inspections and calibration."""
 
 import csv
 import io
 import re
 import zipfile
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from edge.core.errors import InputError
-from edge.core.finding import Finding
-from edge.core.record import Override, Record, ShiftEnd
 from edge.files.labels import read_labels
 from edge.files.tables import read_table
 from edge.sim.milk import Milk
 from edge.sim.rig import Rig, SimulatedClock
 from edge.store.calibration import known_samples
 from edge.store.cases import read_inspection
-from edge.store.journal import Journal
 from edge.store.laboratory import merged_results
 from edge.store.supplier_table import HEADINGS, suppliers_in
 from edge.store.suppliers import MILKS, Supplier, Suppliers
-from tests.support.panel import SUPPLIERS, client_of, submit, this_shift, upload, words_of
+from tests.support.panel import client_of, exported, submit, upload, words_of
 
 CASE = {"inspector": "R", "place": "Here", "confirmed": "on", "offset_min": "330"}
 
@@ -38,135 +34,6 @@ def rig(tmp_path):
 @pytest.fixture
 def client(rig):
     return client_of(rig)
-
-
-def exported(client, path="/shift/deliveries.csv"):
-    text = client.get(path).data.decode("utf-8-sig")
-    return list(csv.DictReader(io.StringIO(text)))
-
-
-def test_totals_are_weighted_by_quantity_and_count_a_delivery_once(tmp_path):
-    def test(delivery, kg, fat, verdict="pass", action="accept", milk="cow"):
-        findings = {"fat_pct": Finding(fat)} if fat else {}
-        fields = {"delivery": delivery, "quantity_kg": kg, "milk": milk}
-        journal.append(Record(delivery, verdict, [], findings, action, **fields))
-
-    with Journal(tmp_path / "journal") as journal:
-        shift = this_shift(journal)
-        test("a", 10, 9.0)
-        assert shift.summary().totals[0].means == {"fat_pct": 9.0}
-        test("a", 10, 3.0)
-        test("a", 10, None, "invalid", "measure again")
-        test("b", 30, 5.0)
-        test("unweighed", None, 8.0)
-        test("untested", 60, None, "invalid", None)
-        journal.append(Override("untested", "accept", "known herd", "Ann"))
-        test("buffalo", 5, 7.0, milk="buffalo")
-        test("overruled", 2, 2.0, "refer", "hold")
-        journal.append(Override("overruled", "accept", "looks fine", "Ann"))
-        test("overruled", 2, 2.0, "fail", "reject")
-        journal.append(ShiftEnd())
-        test("tomorrow", 1, 1.0)
-        totals = shift.summary().totals
-        assert [delivery.id for delivery in shift.newest(2, skip=1)] == ["buffalo", "untested"]
-    assert [(t.standing, t.milk, t.count, t.unweighed, t.quantity_kg, t.means) for t in totals] == [
-        ("accept", "buffalo", 1, 0, 5, {"fat_pct": 7.0}),
-        ("accept", "cow", 4, 1, 100, {"fat_pct": 4.5}),
-        ("reject", "cow", 1, 0, 2, {"fat_pct": 2.0}),
-    ]
-
-
-def test_a_shift_with_its_operator_and_suppliers_survives_a_reboot(tmp_path):
-    with Rig(tmp_path, rules="demo") as rig:
-        client = client_of(rig)
-        upload(client, "/suppliers/import", SUPPLIERS)
-        client.post("/shift/operator", data={"operator": "Ann"})
-        rig.dish = Milk()
-        first = submit(client, rig, "/deliveries", supplier="amina yusuf", quantity_kg="10").entry
-    with Rig(tmp_path, rules="demo", attentive=False) as rig:
-        client = client_of(rig)
-        rig.wait_for(lambda status: status.prompt)
-        submit(client, rig, "/deliveries", supplier="031", quantity_kg="7")
-        assert [
-            (r["supplier"], r["milk"], r["outcome"], r["operator"]) for r in exported(client)
-        ] == [
-            ("007", "cow", "accept", "Ann"),
-            ("031", "buffalo", "untested", "Ann"),
-        ]
-        ended = client.post("/shift/end", follow_redirects=True)
-        assert "Untested Buffalo 1 7.00 kg" in words_of(ended)
-        assert exported(client) == []
-        assert "shift has ended" in client.post(f"/deliveries/{first.delivery}/retest").text
-
-
-def test_a_pay_period_holds_its_days_deliveries_with_their_later_corrections(rig, client):
-    def deliver_on(day, hour, supplier):
-        rig.clock.jump(datetime(2030, 1, day, hour).timestamp() - rig.clock.time())
-        return submit(client, rig, "/deliveries", supplier=supplier).entry.delivery
-
-    early = deliver_on(9, 23, "early")
-    deliver_on(10, 1, "first")
-    submit(client, rig, f"/deliveries/{early}/retest")
-    client.post("/shift/end")
-    last = deliver_on(11, 23, "last")
-    deliver_on(12, 1, "late")
-    decision = {"action": "reject", "reason": "sour", "operator": "Ann"}
-    client.post(f"/deliveries/{last}/override", data=decision)
-    deliver_on(10, 5, "clock set back")
-    rows = exported(client, "/shift/period.csv?first=2030-01-10&last=2030-01-11")
-    assert [(r["supplier"], r["outcome"]) for r in rows] == [
-        ("first", "accept"),
-        ("last", "reject"),
-        ("clock set back", "accept"),
-    ]
-    assert exported(client, "/shift/period.csv?first=2029-01-01&last=2029-01-01") == []
-    assert client.get("/shift/period.csv?first=9999-12-31&last=soon").status_code == 400
-
-
-def test_typing_finds_the_supplier_and_warns_of_a_second_delivery(rig, client):
-    def shown(typed):
-        return words_of(client.post("/deliveries/arm", data={"supplier": typed}))
-
-    upload(client, "/suppliers/import", SUPPLIERS + "120,Zoë,\n")
-    assert shown("12") == "120 Zoë 012 सीता देवी"
-    assert shown("yusuf am") == "007 Amina Yusuf"
-    assert shown("٠٣١") == "محمد علي · Buffalo"
-    assert shown("zoe\u0308") == "Zoë · Cow"
-    assert shown("7x") == "No suppliers found."
-    submit(client, rig, "/deliveries", supplier="007")
-    assert re.search(r"Already delivered at \d\d:\d\d: Accepted", shown("007"))
-
-
-def test_a_delivery_goes_to_the_supplier_in_the_form_whoever_was_picked_before(rig, client):
-    assert submit(client, rig, "/deliveries?supplier=007", supplier="012").entry.supplier == "012"
-
-
-def test_a_stopped_test_does_not_show_the_verdict_before_it(rig, client):
-    submit(client, rig, "/deliveries", supplier="1")
-    rig.attentive = False
-    client.post("/unit/reference")
-    rig.wait_for(lambda status: status.prompt)
-    client.post("/deliveries", data={"supplier": "1"})
-    submit(client, rig, "/unit/cancel")
-    said = words_of(client.get("/deliveries"))
-    assert "Not recorded The test was stopped." in said and "Pass" not in said
-
-
-def test_an_unusable_retest_takes_no_verdict_away_and_a_cancelled_delivery_counts_nowhere(
-    rig, client
-):
-    rig.dish = Milk().watered(30)
-    path = f"/deliveries/{submit(client, rig, '/deliveries', supplier='1').entry.delivery}"
-    rig.dish = None
-    submit(client, rig, f"{path}/retest")
-    assert "Fail Rejected" in words_of(client.get("/deliveries"))
-    assert "The retest did not count" in client.get("/deliveries").text
-    decision = {"action": "cancel", "reason": "wrong supplier", "operator": "Ann"}
-    for field in decision:
-        assert client.post(f"{path}/override", data=decision | {field: ""}).status_code == 400
-    client.post(f"{path}/override", data=decision)
-    assert this_shift(rig.unit.journal).summary().totals == []
-    assert exported(client)[0]["outcome"] == "cancelled"
 
 
 def test_bad_input_is_refused_by_name_and_records_nothing(rig, client):
@@ -261,8 +128,9 @@ def test_a_laboratorys_headings_and_repeats():
 def test_each_milk_is_exported_and_trained_apart(rig, client):
     submit(client, rig, "/calibration", sample="L1", milk="cow")
     submit(client, rig, "/calibration", sample="L2", milk="buffalo", temperature_c="20.5")
-    upload(client, "/calibration/laboratory", "sample,fat\nL1,4\nL2,7\n")
+    upload(client, "/calibration/laboratory", "sample,fat,SNF\nL1,4,8.5\nL2,7,9.4\n")
     said = words_of(client.get("/calibration/train?milk=buffalo"))
+    assert "--target fat_pct,snf_pct" in said
     assert "--milk buffalo" in said and "--temperature 18 23" in said
     archive = zipfile.ZipFile(io.BytesIO(client.get("/calibration/readings.zip?milk=buffalo").data))
     rows = csv.DictReader(archive.read("simulated-spectra.csv").decode("utf-8-sig").splitlines())
@@ -271,7 +139,10 @@ def test_each_milk_is_exported_and_trained_apart(rig, client):
 
 def test_an_install_can_be_rolled_back(rig, client):
     before = rig.unit.installed.selection()
-    client.post("/calibration/rules", data={"product": "india-cow"})
+    assert (
+        "Choose the milk" in client.post("/calibration/rules", data={"product": "india-cow"}).text
+    )
+    client.post("/calibration/rules", data={"product": "india-cow", "milk": "cow"})
     assert rig.unit.installed.selection() != before
     client.post("/calibration/roll-back")
     assert rig.unit.installed.selection() == before

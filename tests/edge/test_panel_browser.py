@@ -69,6 +69,9 @@ def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
         expect(page.locator(".preparation:visible")).to_contain_text("Fill the dish")
         expect(deliver(page, rig, Milk(), "007", "10,0")).to_have_text("Pass Accepted")
 
+        follow(page, "Suppliers")
+        follow(page, "007 Amina Yusuf")  # the wrong one
+        page.get_by_label("Supplier").clear()
         rig.dish = Milk(fat_pct=5)
         tap_keys(page, "Supplier", "1", "2")
         page.get_by_role("button", name="012 सीता देवी").tap()
@@ -94,7 +97,7 @@ def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
         press(page, "Record the decision")
         expect(page.locator(".slip")).to_contain_text("Decided by Jo: <b>Disputed</b>")
         follow(page, "Next delivery")
-        expect(page.locator(".verdict h1")).to_have_text("Fail Held")
+        expect(page.locator(".verdict h1")).to_have_text("Held Verdict: Fail")
         follow(page, "Slip")
         expect(page).to_have_title("printed")
         page.emulate_media(media="print")
@@ -252,6 +255,7 @@ def test_a_blank_unit_goes_through_collect_train_and_install_to_a_verdict(page, 
         send_file(page, re.compile("^From a file$"), "ours.toml", limit, "Install the rules")
         expect(page.get_by_role("status")).to_have_text("Installed: Ours")
         follow(page, "Deliver")
+        expect(page.locator(".preparation:visible")).to_contain_text("Mix the milk")
         expect(deliver(page, rig, Milk(fat_pct=4.3), "007", "10")).to_have_text("Pass Accepted")
         fat = rig.unit.status().result.entry.findings["fat_pct"]
         assert fat.low < 4.3 < fat.high

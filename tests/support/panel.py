@@ -1,5 +1,6 @@
 """A simulated unit with its panel, for a browser or for Flask's test client."""
 
+import csv
 import io
 import re
 from contextlib import contextmanager
@@ -34,6 +35,11 @@ def submit(client, rig, path, **fields):
     response = client.post(path, data=fields)
     assert response.status_code == 302, words_of(response)
     return rig.wait_for(lambda status: status.job is None).result
+
+
+def exported(client, path="/shift/deliveries.csv"):
+    text = client.get(path).data.decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text)))
 
 
 def this_shift(journal):

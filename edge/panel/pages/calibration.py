@@ -18,6 +18,7 @@ from edge.store.calibration import known_samples, labelled_readings
 from edge.store.labelled import labelled_files, zipped
 from edge.store.laboratory import SAMPLE_COLUMNS, merged_results
 from edge.store.rules import shipped_rules
+from edge.store.suppliers import MILKS
 from edge.unit.job import Job
 
 pages = Blueprint("calibration", __name__, url_prefix="/calibration")
@@ -140,7 +141,10 @@ def install_bundle() -> ResponseReturnValue:
 def install_rules() -> ResponseReturnValue:
     name = forms.choice("product", _("Rules"), products())
     content = shipped_rules()[name].read_bytes() if name else forms.upload()[1]
-    rules = station().unit.install_rules(content, station().chosen_milk())
+    milk, meant = station().chosen_milk(), (name or "").rpartition("-")[2]
+    if milk is None and meant in MILKS:  # or the buffaloes' limits would reject every cow's milk
+        raise InputError(_("These limits are for one type of milk. Choose the milk."))
+    rules = station().unit.install_rules(content, milk)
     flash(_("Installed: {name}").format(name=rules.title))
     return redirect(url_for(".train"))
 

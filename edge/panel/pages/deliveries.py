@@ -1,6 +1,5 @@
 """Taking a delivery, and what can be done about one: retest, override, cancel, slip."""
 
-from contextlib import suppress
 from typing import cast
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
@@ -12,13 +11,13 @@ from edge.core.record import Cancellation, Override
 from edge.core.wording import _
 from edge.panel import forms
 from edge.panel.station import station
+from edge.panel.web import is_local
 from edge.store.deliveries import Delivery, find_delivery, newest_delivery
 from edge.store.shifts import shift_start
 from edge.unit.job import Job
 
 pages = Blueprint("deliveries", __name__, url_prefix="/deliveries")
 
-DECISIONS = ("accept", "hold", "reject")
 MAX_QUANTITY_KG = 50_000
 _OFFERED = 4
 
@@ -42,18 +41,30 @@ def arm() -> str:
     The answer says who the supplier is, or who may be meant.
     """
     unit, suppliers = station().unit, station().suppliers
-    job = supplier = before = None
+    job = supplier = before = refusal = None
     typed = request.form.get("supplier", "").strip()
-    with suppress(InputError):
+    try:
         supplier = suppliers.identify(typed) if typed else None
         job = _typed_job()
-    unit.arm(job)
+    except InputError as error:
+        refusal = str(error)
+    device = None if is_local() else request.remote_addr
+    if typed:
+        station().button.offer(device, job)
+    else:
+        station().button.withdraw(device)
     if supplier:
         before = newest_delivery(unit.journal, shift_start(unit.journal), supplier.id)
     matches = suppliers.search(typed)[:_OFFERED] if typed and not supplier else []
     return render_template(
-        "who.html", typed=typed, supplier=supplier, before=before, matches=matches
+        "who.html", typed=typed, supplier=supplier, before=before, matches=matches, refusal=refusal
     )
+
+
+@pages.get("/find")
+def find() -> ResponseReturnValue:
+    sample = forms.text("sample", _("Sample")).lower()
+    return redirect(url_for(".show", delivery_id=_delivery(sample).id))
 
 
 @pages.get("/<delivery_id>")
@@ -64,14 +75,16 @@ def show(delivery_id: str) -> str:
         delivery=delivery,
         slip=station().slip(delivery),
         is_open=_is_open(delivery),
-        decisions=DECISIONS,
+        decisions=_decisions(delivery),
     )
 
 
 @pages.post("/<delivery_id>/retest")
 def retest(delivery_id: str) -> ResponseReturnValue:
+    if not _is_open(_delivery(delivery_id)):
+        raise _closed()
     job = Job(
-        delivery=_open_delivery(delivery_id).id,
+        delivery=delivery_id,
         temperature_c=forms.temperature(),
         operator=station().operator(),
         microscope="microscope" in request.form,
@@ -82,8 +95,10 @@ def retest(delivery_id: str) -> ResponseReturnValue:
 
 @pages.post("/<delivery_id>/override")
 def override(delivery_id: str) -> ResponseReturnValue:
-    delivery = _open_delivery(delivery_id)
-    decision = forms.choice("action", _("Decision"), (*DECISIONS, "cancel"))
+    delivery = _delivery(delivery_id)
+    if not (offered := _decisions(delivery)):
+        raise _closed()
+    decision = forms.choice("action", _("Decision"), offered)
     reason, operator = forms.text("reason", _("Reason"), 300), forms.text("operator", _("Operator"))
     if decision is None:
         raise InputError(_("{label}: choose one from the list.").format(label=_("Decision")))
@@ -121,8 +136,12 @@ def _is_open(delivery: Delivery) -> bool:
     return not delivery.cancellation and delivery.seq > shift_start(station().unit.journal)
 
 
-def _open_delivery(delivery_id: str) -> Delivery:
-    delivery = _delivery(delivery_id)
-    if not _is_open(delivery):
-        raise InputError(_("This delivery is cancelled, or its shift has ended."))
-    return delivery
+def _decisions(delivery: Delivery) -> tuple[str, ...]:
+    """Milk that was neither accepted nor rejected is still to be settled after its shift."""
+    if _is_open(delivery):
+        return ("accept", "hold", "reject", "cancel")
+    return ("accept", "reject") if delivery.standing in ("hold", "untested") else ()
+
+
+def _closed() -> InputError:
+    return InputError(_("This delivery is cancelled, or its shift has ended."))

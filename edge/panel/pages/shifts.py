@@ -72,6 +72,8 @@ def name_operator() -> ResponseReturnValue:
 def end_shift() -> ResponseReturnValue:
     if station().unit.status().job:
         raise InputError(_("Wait until the test has finished."))
+    if not station().shift(shift_start(station().unit.journal)).summary().deliveries:
+        raise InputError(_("This shift has no deliveries. Another device may have ended the last."))
     ended = station().record(ShiftEnd(station().operator()))
     station().unit.journal.remember("operator", "")
     return redirect(url_for(".show", end=ended.seq))

@@ -1,6 +1,6 @@
 """The unit itself: answering its prompts, the white reference, the check sample, its health."""
 
-from urllib.parse import urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -49,6 +49,13 @@ def cancel() -> ResponseReturnValue:
     return _back()
 
 
+@pages.post("/acknowledge")
+def acknowledge() -> ResponseReturnValue:
+    """The notice of a test that left no record covers the last result and its buttons."""
+    station().forget_job()
+    return redirect(_page_before())
+
+
 @pages.post("/reference")
 def reference() -> ResponseReturnValue:
     station().unit.renew_reference()
@@ -67,4 +74,9 @@ def _back() -> ResponseReturnValue:
     """The script stays on the page, and so keeps what is being typed for the next sample."""
     if "X-Posted-By-Script" in request.headers:
         return "", 204
-    return redirect("/" + urlsplit(request.referrer or "").path.lstrip("/\\"))
+    return redirect(_page_before())
+
+
+def _page_before() -> str:
+    before = urlsplit(request.referrer or "")
+    return urlunsplit(("", "", "/" + before.path.lstrip("/\\"), before.query, ""))
