@@ -18,6 +18,7 @@ from sklearn.svm import SVR
 from edge.core.errors import UnusableReading
 from edge.core.manifest import Manifest
 from edge.core.photo_input import PhotoInput
+from edge.core.reading import Photo
 from edge.files.images import read_photo
 from edge.files.labels import read_labels
 from edge.screening.assay import Assay
@@ -58,15 +59,23 @@ def assay_of(photos, fit):
     return Assay(photo_bundle(manifest, fit.fitted, photos.features))
 
 
+def compressed(photo):
+    """Half the size, as a JPEG of quality 60: not the copy that training makes."""
+    half = cv2.resize(photo.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    content = cv2.imencode(".jpg", half, [cv2.IMWRITE_JPEG_QUALITY, 60])[1]
+    return Photo(cv2.imdecode(content, cv2.IMREAD_COLOR))
+
+
 def left_out(photos, method):
-    """What a unit makes of each dish's photos, with a bundle that was made without that dish."""
+    """What a unit makes of each photo, and of a poor copy, with a bundle made without its dish."""
     for dish in np.unique(photos.groups):
         seen = photos.groups != dish
-        columns = ("features", "truth", "samples", "groups")
+        columns = ("features", "wear", "truth", "samples", "groups")
         part = replace(photos, **{name: getattr(photos, name)[seen] for name in columns})
         assay = assay_of(part, calibrate(part, method))
         for row in np.flatnonzero(~seen):
-            yield photos.truth[row], assay.measure([read_photo(photos.files[row])])
+            photo = read_photo(photos.files[row])
+            yield photos.truth[row], assay.measure([photo]), assay.measure([compressed(photo)])
 
 
 def dishes(data):
@@ -74,7 +83,7 @@ def dishes(data):
     print("storage_h, leaving each dish out, with the int8 graph (measured data; target 5.0 h)")
     for method, features in METHODS.items():
         photos = photo_set(labels, "storage_h", PhotoInput(features), group="dish")
-        truth, outcomes = zip(*left_out(photos, method), strict=True)
+        truth, outcomes, copies = zip(*left_out(photos, method), strict=True)
         found = [outcome.findings["storage_h"] for outcome in outcomes]
         errors = np.subtract([finding.value for finding in found], truth)
         inside = sum(f.low <= hours <= f.high for f, hours in zip(found, truth, strict=True))
@@ -82,6 +91,15 @@ def dishes(data):
         print(
             f"  {method:5} RMSE {rmse(errors):.2f} h (by dish {by_dish}); of {len(truth)},"
             f" {inside} in their interval, {sum(bool(o.unfamiliar) for o in outcomes)} referred"
+        )
+        errors = [
+            c.findings["storage_h"].value - h
+            for c, h in zip(copies, truth, strict=True)
+            if c.findings
+        ]
+        print(
+            f"        poor copies: RMSE {rmse(np.array(errors)):.2f} h on {len(errors)},"
+            f" {sum(bool(copy.unfamiliar) for copy in copies)} referred"
         )
         aged = replace(photos, truth=np.array(labels.table.text("aged")))
         called = calibrate(aged, "svm" if method == "svr" else method).predictions.figures()

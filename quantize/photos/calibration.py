@@ -82,7 +82,7 @@ def kennard_stone_test(data: PhotoSet, calibration: Calibration) -> Predictions:
 def _fit(data: PhotoSet, method: str, rows: Indices) -> Fitted:
     if len(rows) < _LEAST_TO_FIT:
         raise InputError("one group holds nearly all the photos, which leaves too few to check it")
-    scaling = Scaling.fit(data.features[rows])
+    scaling = Scaling.fit(data.features[rows], data.wear[rows])
     scaled = scaling.apply(data.features[rows])
     model = METHODS[method](scaled, data.wanted()[rows], data.groups[rows])
     return Fitted(scaling, model, fit_screen(scaled, data.spec))

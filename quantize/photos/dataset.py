@@ -1,17 +1,19 @@
 """Labelled dish photos, as the statistics that a unit would compute from them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.core.errors import InputError, UnusableReading
 from edge.core.photo_input import PhotoInput
-from edge.core.reading import Floats, Pixels
+from edge.core.reading import Floats, Photo, Pixels
 from edge.files.images import read_photo
 from edge.files.labels import Labels
 from edge.vision.photo import locate, prepare_photo
@@ -21,18 +23,21 @@ from quantize.data.splits import Indices, codes, first_rows, linked_groups
 
 MAX_PHOTOS = 4000
 _READERS = 4
+_COPY_SIDE_PX, _COPY_QUALITY = 720, 75  # as a messaging app passes a photo on
 
 
 @dataclass(frozen=True, eq=False)
 class PhotoSet:
     """A row for each usable photo. `truth` is numbers, or the names of classes.
 
-    `refused` gives the reason for each photo that was left out.
+    `wear` is how far the features move in a smaller, compressed copy of the photo. `refused` gives
+    the reason for each photo that was left out.
     """
 
     name: str
     spec: PhotoInput
     features: Floats
+    wear: Floats
     truth: NDArray[Any]
     samples: NDArray[np.str_]
     groups: Indices
@@ -78,18 +83,22 @@ def photo_set(
 
     files = {int(row): labels.files[row] for row in rows}
     features, refused = _measure(files, spec, on_progress)
-    if len(refused) > len(rows) / 2 and _are_close_ups(list(refused)):
-        spec = replace(spec, close_up=True)
-        features, refused = _measure(files, spec, on_progress)
+    if len(refused) > len(rows) / 4 and _are_close_ups(list(refused)):
+        near = replace(spec, close_up=True)
+        middles, unread = _measure(files, near, on_progress)
+        if len(unread) < len(refused) / 2:
+            spec, features, refused = near, middles, unread
     if len(features) < len(rows) / 2:
         file, reason = next(iter(refused.items()))
         raise InputError(f"most photos of {source} cannot be used, such as {file.name}: {reason}")
     rows = np.array(list(features))
     check_target(target, truth[rows], samples[rows], source)
+    originals, copies = np.stack(list(features.values()), axis=1)
     return PhotoSet(
         target,
         spec,
-        np.vstack(list(features.values())),
+        originals,
+        copies - originals,
         truth[rows],
         samples[rows],
         linked_groups(samples[rows], groups[rows]),
@@ -116,11 +125,18 @@ def _shows_milk(pixels: Pixels, *, close_up: bool) -> bool:
 def _measure(
     files: dict[int, Path], spec: PhotoInput, on_progress: Progress
 ) -> tuple[dict[int, Floats], dict[Path, str]]:
+    """For each usable photo, its features above those of its copy; for each other, the reason."""
+
     def measure(file: Path) -> Floats | str:
+        photo = read_photo(file)
         try:
-            return prepare_photo(read_photo(file), spec)
+            original = copy = prepare_photo(photo, spec)
         except UnusableReading as error:
             return str(error)
+        if spec.features == "appearance":  # the paper's method stays as published
+            with suppress(UnusableReading):
+                copy = prepare_photo(_passed_on(photo.pixels), spec)
+        return np.vstack([original, copy])
 
     features, refused = {}, {}
     with ThreadPoolExecutor(_READERS) as pool:
@@ -131,3 +147,10 @@ def _measure(
                 features[row] = result
             on_progress((len(features) + len(refused)) / len(files), "reading photos")
     return features, refused
+
+
+def _passed_on(pixels: Pixels) -> Photo:
+    scale = min(1, _COPY_SIDE_PX / min(pixels.shape[:2]))
+    small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    _, content = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _COPY_QUALITY])
+    return Photo(np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR), np.uint8))

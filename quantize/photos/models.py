@@ -23,8 +23,11 @@ class Scaling:
     scale: Floats
 
     @classmethod
-    def fit(cls, features: Floats) -> "Scaling":
+    def fit(cls, features: Floats, wear: Floats | None = None) -> "Scaling":
+        """`wear` is how far each statistic moved in a copy of its photo. It counts as spread."""
         mean, sd = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
+        if wear is not None:
+            sd = np.sqrt(sd**2 + np.square(wear).mean(axis=0))
         scale = 1 / np.where(sd > 1e-6 * (1 + np.abs(mean)), sd, np.inf)
         return cls(mean.astype(np.float32), scale.astype(np.float32))
 

@@ -6,7 +6,7 @@ from edge.core.manifest import Distance
 from edge.core.photo_input import PhotoInput
 from edge.core.reading import Floats
 from quantize.photos.ensemble import SPANS
-from quantize.photos.models import Linear, Quadratic
+from quantize.photos.models import Linear, Quadratic, Scaling
 
 _WATCHED = {
     "appearance": {
@@ -22,13 +22,13 @@ _FAR = {"colour": 20.0, "texture": 2000.0, "picture": 20.0}
 
 
 def fit_screen(scaled: Floats, spec: PhotoInput) -> Quadratic:
-    """Squared Mahalanobis distances, per statistic."""
-    maps = []
+    """Squared Mahalanobis distances, per statistic. Those that the model plays down count fully."""
+    maps, scale = [], Scaling.fit(scaled).scale
     for span in _WATCHED[spec.features].values():
-        rows = scaled[:, span]
+        rows = scaled[:, span] * scale[span]
         variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
         weights = np.zeros((scaled.shape[1], len(axes)))
-        weights[span] = axes / np.sqrt((variances + _SHRINKAGE) * len(axes))
+        weights[span] = scale[span, None] * axes / np.sqrt((variances + _SHRINKAGE) * len(axes))
         maps.append(Linear(weights, np.zeros(len(axes))))
     return Quadratic.of(maps)
 

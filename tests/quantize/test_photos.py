@@ -18,6 +18,7 @@ from edge.files.images import read_photo
 from edge.files.labels import read_labels
 from edge.sim.dish import PATCH, LightBox, dish_photo, write_photos
 from edge.sim.milk import Milk, milking, random_cow
+from quantize.data.metrics import rmse
 from quantize.photos import paper
 from quantize.photos.calibration import calibrate, kennard_stone_test
 from quantize.photos.dataset import photo_set
@@ -207,6 +208,15 @@ def test_close_ups_train_and_a_useless_one_is_left_out_by_name(table, tmp_path):
     assert record["verdict"] == "measured"
 
 
+def test_photos_are_not_left_out_when_a_third_of_them_are_framed_too_tightly(table, tmp_path):
+    for number, file in enumerate(read_labels(table).files):
+        pixels = cv2.imread(str(file))
+        cv2.imwrite(str(tmp_path / file.name), pixels if number % 3 else pixels[130:350, 210:430])
+    (tmp_path / "labels.csv").write_bytes(table.read_bytes())
+    photos = photo_set(read_labels(tmp_path / "labels.csv"), WATER, PhotoInput("paper"))
+    assert (photos.spec.close_up, photos.refused) == (True, {})
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -233,4 +243,13 @@ def test_measured_dishes_are_dated_and_an_unseen_one_is_not_refused(data, tmp_pa
     records, _ = run("screen", tmp_path / "unseen.csv", "--model", out)
     assert {record["verdict"] for record in records} == {"measured"}
     hours = [record["findings"]["storage_h"]["value"] for record in records]
-    assert np.sqrt(np.mean((hours - np.arange(0, 49, 6)) ** 2)) < 5
+    assert rmse(hours - np.arange(0, 49, 6)) < 5
+
+    copies = [tmp_path / file.name for file in sorted(data.glob("dish-photos/apr-3-*"))]
+    for copy in copies:
+        half = cv2.imread(str(data / "dish-photos" / copy.name), cv2.IMREAD_REDUCED_COLOR_2)
+        cv2.imwrite(str(copy), half, [cv2.IMWRITE_JPEG_QUALITY, 75])
+    records, _ = run("screen", *copies, "--model", out)
+    assert (
+        rmse([record["findings"]["storage_h"]["value"] for record in records] - np.array(hours)) < 4
+    )
