@@ -98,6 +98,7 @@ def test_a_shift_from_supplier_to_slip_to_totals(page, tmp_path):
         expect(page.locator(".slip")).to_contain_text("Decided by Jo: <b>Disputed</b>")
         follow(page, "Next delivery")
         expect(page.locator(".verdict h1")).to_have_text("Held Verdict: Fail")
+        expect(page.locator(".reason .nowrap")).to_have_text(rig.unit.status().result.entry.sample)
         follow(page, "Slip")
         expect(page).to_have_title("printed")
         page.emulate_media(media="print")
