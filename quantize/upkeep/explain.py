@@ -30,6 +30,7 @@ VICINITY_PX = 31
 
 _WINDOW_PX = 192
 _STEP_PX = 32
+_STRIDE_PX = 8  # a multiple of every first layer's
 _MAX_STEPS = 16  # along a side
 
 Evidence = Callable[[Tensor], Tensor]
@@ -145,8 +146,14 @@ def gradient_map(evidence: Evidence, levels: Pixels, window_px: int) -> Floats:
 
 
 def radial_power(square: Floats) -> Floats:
-    """The mean power at 1, 2, ... cycles across the square, whatever their direction."""
+    """The mean power at 1, 2, ... cycles across the square, whatever their direction.
+
+    What repeats with a network's stride is left out: it depends on no picture, and its spikes
+    would pass for the size that matters most.
+    """
     side = len(square)
+    tiles = square.reshape(side // _STRIDE_PX, _STRIDE_PX, -1, _STRIDE_PX)
+    square = (tiles - tiles.mean(axis=(0, 2), keepdims=True)).reshape(side, side)
     cycles = np.fft.fftfreq(side, 1 / side)
     rings = np.rint(np.hypot(cycles[:, None], cycles)).astype(int).ravel()
     power = np.abs(np.fft.fft2(square)).ravel() ** 2

@@ -228,6 +228,7 @@ def test_explanations_find_what_a_known_model_looks_at():
     assert activation[48, -1] > 10
     gradient = explain.gradient_map(stripes, levels, 96)
     assert gradient[0, 0] > 0 > gradient[0, 3]
+    gradient[::8] += 10 * gradient.max()  # the marks of a stride
     assert explain.radial_power(gradient[:, :96]).argmax() + 1 == 96 / 6
     dotted = np.full((96, 96), 128, np.uint8)
     dotted[40, 40] = 100
