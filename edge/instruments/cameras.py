@@ -53,9 +53,10 @@ class _ChildCamera(Camera):
     def _open(self) -> None:
         self._link, theirs = socket.socketpair()
         with theirs:
+            settings = msgspec.json.encode(self._config).decode()
             self._child = subprocess.Popen(
-                [sys.executable, "-m", worker.__name__, msgspec.json.encode(self._config)],
-                stdin=theirs,
+                [sys.executable, "-m", worker.__name__, settings],
+                stdin=theirs.fileno(),
                 stdout=sys.__stderr__,
                 start_new_session=True,  # Ctrl-C is for the parent, which then closes the link
             )

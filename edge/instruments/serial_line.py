@@ -16,7 +16,7 @@ _WRITE_S = 1.0
 
 class SerialLine:
     def __init__(self, config: SerialConfig) -> None:
-        bits, parity, stop_bits = config.framing
+        bits, parity, stop_bits = tuple(config.framing)
         self._port = serial.Serial(
             baudrate=config.baud,
             bytesize=int(bits),

@@ -12,11 +12,12 @@ from edge.runtimes.backend import Run
 try:
     from ai_edge_litert.interpreter import Interpreter
 except ImportError:
-    from tflite_runtime.interpreter import Interpreter
+    from tflite_runtime.interpreter import Interpreter  # type: ignore[no-redef, unused-ignore]
 
 
 def open_graph(content: bytes, *, threads: int, cache_dir: Path | None) -> Run:
-    interpreter = Interpreter(model_content=content, num_threads=threads)
+    untyped: Any = Interpreter
+    interpreter = untyped(model_content=content, num_threads=threads)
     interpreter.allocate_tensors()
     (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
     lock = threading.Lock()

@@ -1,5 +1,6 @@
 """What quantization costs, in points, on real readings."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -103,6 +104,7 @@ def labelled_rows(bundle: Bundle, path: Path) -> Rows:
     else:
         labels = read_labels(path)
         table, kept, prepared = labels.table, [], []
+        jobs: Iterable[Callable[[], NDArray[Any]]]
         if isinstance(spec, PhotoInput):
             jobs = (partial(prepare_photo, read_photo(file), spec) for file in labels.files)
         else:

@@ -91,4 +91,6 @@ def _gives_known_answers(network: Network, bundle: Bundle) -> bool:
         return False
     with torch.no_grad():
         found = network.module(torch.tensor(inputs)).numpy()
-    return found.shape == answers.shape and (abs(found - answers) <= known_slack(answers)).all()
+    if found.shape != answers.shape:
+        return False
+    return bool((abs(found - answers) <= known_slack(answers)).all())
