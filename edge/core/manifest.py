@@ -52,6 +52,7 @@ class Classes(msgspec.Struct, tag="classes", tag_field="kind", frozen=True, omit
     The last sharpness serves for more rows; (1, 2, 3, 4, 5) is the plain sum of five logits.
     `false_accusation` is validation's upper bound on the share of samples called a class that
     they are not, by that class. A target that is not `reported` did no better than chance.
+    Nobody has said what milk the `unnamed` classes hold, so rules cannot know to forbid them.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Classes(msgspec.Struct, tag="classes", tag_field="kind", frozen=True, omit
     sharpness: tuple[float, ...] = (1.0,)
     false_accusation: dict[str, float] = {}
     reported: bool = True
+    unnamed: tuple[str, ...] = ()
 
     def is_sound(self) -> bool:
         distinct = 0 < len(set(self.classes)) == len(self.classes)

@@ -21,10 +21,14 @@ class Ground(NamedTuple):
 
 
 class Classed(NamedTuple):
-    """A class finding's `chances`, and the classes `proven` enough to fail a sample alone."""
+    """A class finding's `chances`, and the classes `proven` enough to fail a sample alone.
+
+    The `unnamed` may hold any milk.
+    """
 
     chances: Chances
     proven: Collection[str]
+    unnamed: Collection[str]
 
     def among(self, wanted: Iterable[str]) -> Chances:
         """The chances of the `wanted` classes, however they are spelt."""
@@ -95,11 +99,15 @@ def _unknown(name: str, wanted: Iterable[str], classed: Classed) -> Ground:
 
 
 def _forbidden(name: str, finding: Finding, rule: Forbidden, classed: Classed) -> Ground:
-    """The forbidden classes count together: milk between two of them is no likelier honest."""
+    """The forbidden classes count together: milk between two of them is no likelier honest.
+
+    Unnamed classes count with them, since they may be worse, but never fail a sample.
+    """
     if not (forbidden := classed.among(rule.classes)):
         return _unknown(name, rule.classes, classed)
-    chance, found = sum(forbidden.values()), describe(name, finding)
-    if chance < 0.5 and finding.value not in forbidden:
+    suspect = forbidden | classed.among(classed.unnamed)
+    chance, found = sum(suspect.values()), describe(name, finding)
+    if chance < 0.5 and finding.value not in suspect:
         return Ground("pass", None, _("{name}: not detected.").format(name=term(name).capitalize()))
     if chance < rule.likely:
         return Ground(
@@ -108,6 +116,9 @@ def _forbidden(name: str, finding: Finding, rule: Forbidden, classed: Classed) -
     if sum(forbidden[each] for each in classed.proven if each in forbidden) >= rule.likely:
         text = _("Suspected adulteration: {finding}.").format(finding=found)
         return Ground("fail", "forbidden", text)
+    if finding.value in classed.unnamed and finding.value not in forbidden:
+        text = _("No known sample is like this milk: {found}.")
+        return Ground("refer", "forbidden", text.format(found=found))
     return Ground("refer", "forbidden", _("Likely not allowed: {found}.").format(found=found))
 
 

@@ -180,11 +180,12 @@ class Screener:
         """Each class finding, as its assay sees it. Two that disagree prove nothing."""
         classed: dict[str, Classed] = {}
         for assay, outcome in outcomes.items():
+            unnamed = {target.name: target.unnamed for target, _columns in assay.classes}
             for name, chances in (outcome.chances or {}).items():
                 if outcome.findings[name] == findings[name]:
-                    classed[name] = Classed(chances, self._proven[assay, name])
+                    classed[name] = Classed(chances, self._proven[assay, name], unnamed[name])
                 else:
-                    classed.setdefault(name, Classed(chances, ()))
+                    classed.setdefault(name, Classed(chances, (), unnamed[name]))
         return classed
 
     def _action(self, verdict: Verdict) -> Action | None:

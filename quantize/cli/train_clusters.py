@@ -115,12 +115,13 @@ def clusters(
     scans = read_scans(table, lab, signal)
     everything = _usable(scans, group, {"names": names, "truth": truth}, plan)
     with threadpool_limits(1):  # Thousands of tiny steps lose more to threads than they gain.
-        data, strays = _learnable(everything)
+        data, stray = _learnable(everything)
         screen = _screen(data)
         fit = _fit(data, plan, screen)
 
     labels = fit.logits(everything.values).argmax(axis=1)
-    naming = name_clusters(labels, everything.targets["names"].tolist(), int(fit.labels.max()) + 1)
+    known = np.where(stray, "", everything.targets["names"]).tolist()
+    naming = name_clusters(labels, known, everything.samples.tolist(), int(fit.labels.max()) + 1)
     figures = _figures(fit, labels, everything.targets["truth"])
     network = None
     if plan.method in PLAIN_METHODS:
@@ -135,7 +136,7 @@ def clusters(
     manifest = training.manifest(
         source=scans,
         input=SpectrumInput(tuple(data.wavelength_nm.tolist()), data.signal),
-        targets=(Classes("cluster", naming.classes),),
+        targets=(Classes("cluster", naming.classes, unnamed=naming.unnamed),),
         distances=screen.distances,
         validation={"cluster": figures},
         training={"method": plan.method, "seed": plan.seed},
@@ -146,6 +147,7 @@ def clusters(
 
         rows = data.values[plan.search_rows(len(data.values))].astype(np.float32)
         save_network(training.out, "clusters", network.options, network.module, rows)
+    strays = everything.samples[stray].tolist()
     notes = warnings(bundle.manifest, plan, naming, everything.unusable, strays)
     training.finish(bundle, cluster_report(bundle.manifest, data, fit, naming.names, notes))
     for note in notes:
@@ -173,12 +175,13 @@ def _usable(
     return replace(data, targets=targets)
 
 
-def _learnable(data: CalibrationSet) -> tuple[CalibrationSet, list[str]]:
-    """Enough scans to learn from, and the samples of those that are left out as strays."""
+def _learnable(data: CalibrationSet) -> tuple[CalibrationSet, NDArray[np.bool_]]:
+    """Enough scans to learn from, and which of all are left out as strays."""
     count = len(data.values)
-    data = data.without(~np.isin(np.arange(count), some_rows(count, _MOST_SCANS)))
-    stray = stray_scans(data.values, data.signal)
-    return data.without(stray), data.samples[stray].tolist()
+    chosen = np.isin(np.arange(count), some_rows(count, _MOST_SCANS))
+    stray = np.zeros(count, dtype=bool)
+    stray[chosen] = stray_scans(data.values[chosen], data.signal)
+    return data.without(stray | ~chosen), stray
 
 
 def _screen(data: CalibrationSet) -> Screen:

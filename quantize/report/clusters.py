@@ -32,6 +32,11 @@ def warnings(
 ) -> list[str]:
     """What the technician should know before using the bundle."""
     figures, notes = manifest.validation["cluster"], list(naming.doubts)
+    if naming.unnamed:
+        notes.append(
+            f"No known sample lies in {', '.join(naming.unnamed)}. Rules that forbid a name hold"
+            " such milk too, until a sample of it is named."
+        )
     if unusable:
         notes.append(f"Scans left out for gaps or no signal: {_members(unusable)}.")
     if strays:

@@ -24,6 +24,7 @@ from tests.support.shop import scanned, three_kinds
 
 SIMULATED = ["--signal", "reflectance", "--simulated"]
 QUICK = ["--preprocessing", "light-snv"]
+NOT_CREAMY = 'name = "x"\nversion = "1"\n[forbidden]\ncluster = { classes = ["creamy"] }\n'
 
 
 @pytest.fixture
@@ -81,11 +82,32 @@ def test_clusters_of_one_name_are_one_class_so_a_scan_between_them_is_held(table
     assert load_bundle(bundle).manifest.targets[0].classes == ("fine", "creamy")
     milks = [({}, Milk().packed(fat)) for fat in (0.3, *np.linspace(1.6, 3.6, 41))]
     rules = tmp_path / "rules.toml"
-    rules.write_text('name = "x"\nversion = "1"\n[forbidden]\ncluster = { classes = ["creamy"] }\n')
+    rules.write_text(NOT_CREAMY)
     first, *rest = screen(scanned(milks, np.random.default_rng(3)), bundle, "--rules", rules)
     assert first["verdict"] == "pass"
     assert {record["verdict"] for record in rest} == {"refer"}
     assert all(r["findings"]["cluster"] == {"value": "creamy", "probability": 1} for r in rest)
+
+
+def test_milk_past_a_forbidden_cluster_is_held_though_its_own_has_no_name(table, tmp_path):
+    table["known"] = table["sample"].map({"s1": "fine", "s2": "creamy"})
+    bundle, said = train(table, tmp_path, *QUICK, "--names", "known")
+    assert "No known sample lies in cluster 3." in said
+    milks = [({}, Milk().packed(fat)) for fat in (0.3, *np.linspace(1.6, 3.6, 41))]
+    rules = tmp_path / "rules.toml"
+    rules.write_text(NOT_CREAMY)
+    first, *rest = screen(scanned(milks, np.random.default_rng(3)), bundle, "--rules", rules)
+    assert first["verdict"] == "pass"
+    assert {record["verdict"] for record in rest} == {"refer"}
+    assert rest[-1]["reasons"][0].startswith("No known sample is like this milk")
+
+
+def test_the_repeats_of_an_empty_dish_take_no_cluster(table, tmp_path):
+    empty = scanned([({"sample": "empty"}, None)], np.random.default_rng(0), scans=4)
+    bundle, said = train(pd.concat([table, empty]), tmp_path, *QUICK, "--truth", "kind")
+    assert "shaped no cluster: empty (4)." in said
+    assert load_bundle(bundle).manifest.validation["cluster"]["acc"] == 1
+    assert screen(empty, bundle)[0]["verdict"] == "invalid"
 
 
 def test_odd_scans_take_no_cluster_and_are_named_and_never_pass_for_milk(table, tmp_path):
@@ -93,7 +115,9 @@ def test_odd_scans_take_no_cluster_and_are_named_and_never_pass_for_milk(table, 
     table.loc[0, spectrum] = Spectrometer().scan(None, np.random.default_rng(0)).values
     table.loc[5, spectrum] *= np.linspace(1.5, 0.5, len(spectrum))
     table.loc[9, spectrum[3]] = np.nan
-    bundle, said = train(table, tmp_path, *QUICK)
+    table.loc[0, "known"] = "pure"
+    bundle, said = train(table, tmp_path, *QUICK, "--names", "known")
+    assert "pure" not in load_bundle(bundle).manifest.targets[0].classes
     assert "shaped no cluster: s1 (1), s2 (1)." in said
     assert "gaps or no signal: s3 (1)." in said
     records = screen(table, bundle, "--each")
@@ -143,9 +167,19 @@ def test_the_choice_finds_the_preprocessing_that_a_tilting_baseline_needs():
     assert accuracy(known) == 1
 
 
-def test_a_stray_scan_names_no_cluster_and_two_names_in_one_cluster_are_reported():
+def test_a_known_sample_counts_however_many_others_of_its_name_lie_elsewhere():
+    labels = np.array([0] * 20 + [1] * 2 + [2] * 5)
+    known = ["blended"] * 24 + ["pure"] * 3
+    naming = name_clusters(labels, known, list("a" * 10 + "b" * 10 + "ccddeee"), 3)
+    assert naming.names == ("blended", "blended", "pure")
+    (doubt,) = naming.doubts
+    assert doubt.startswith('2 of the 24 scans known as "blended" lie in the cluster called "pure"')
+
+
+@pytest.mark.parametrize("samples", ["aaaaaaaaaabbbcc", "abcdefghijklmno"])
+def test_a_stray_scan_names_no_cluster_and_two_names_in_one_cluster_are_reported(samples):
     labels = np.array([0] * 9 + [1] + [2] * 5)
-    naming = name_clusters(labels, ["pure"] * 10 + ["half"] * 3 + ["third"] * 2, 3)
+    naming = name_clusters(labels, ["pure"] * 10 + ["half"] * 3 + ["third"] * 2, samples, 3)
     assert naming.names == ("pure", "cluster 2", "half")
     (doubt,) = naming.doubts
     assert doubt.startswith('2 of the 2 scans known as "third" lie in the cluster called "half"')
