@@ -11,15 +11,18 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
+from edge.sim.milk import milking, random_cow
 from quantize.data.calibration_set import calibration_set, read_scans
 from quantize.data.metrics import class_figures
 from quantize.export.graph import run_graph
 from quantize.export.spectra_graph import calibration_graph
 from quantize.spectra.calibration import calibrate
 from quantize.spectra.vc_svm import fit_vc_svm
-from tests.support.shop import packs
+from tests.support.shop import packs, scanned
 
 SPLITS = 20
+# The paper's 20 scans are at four places of the dish, and the simulator moves it for every scan.
+PLACES = 4
 
 
 def loaded(table, signal, group=None):
@@ -29,17 +32,20 @@ def loaded(table, signal, group=None):
         return calibration_set(read_scans(path, None, signal), ["fat_class"], group)
 
 
-def compared(train, test):
-    """Each method's figures on `test`."""
+def called(train, values):
+    """Each method's class for each row of `values`."""
     classes, labels = np.unique(train.targets["fat_class"], return_inverse=True)
     logits = {
-        "VC-SVM": fit_vc_svm(train.values, labels, train.groups).logits(test.values),
-        "default": run_graph(calibration_graph(calibrate(train, "auto"))[0], test.values),
+        "VC-SVM": fit_vc_svm(train.values, labels, train.groups).logits(values),
+        "default": run_graph(calibration_graph(calibrate(train, "auto"))[0], values),
     }
-    return {
-        method: class_figures(test.targets["fat_class"], classes[each[:, : len(classes)].argmax(1)])
-        for method, each in logits.items()
-    }
+    return {method: classes[each[:, : len(classes)].argmax(1)] for method, each in logits.items()}
+
+
+def compared(train, test):
+    """Each method's figures on `test`."""
+    found = called(train, test.values)
+    return {method: class_figures(test.targets["fat_class"], found[method]) for method in found}
 
 
 def show(runs):
@@ -64,11 +70,20 @@ def real_milk(folder):
 
 def simulated_packs():
     print(f"Simulated: 73 packs in halves, mean of {SPLITS} splits (paper: 94.4 % on real packs)")
-    data = loaded(packs(np.random.default_rng(2024), averaged=20), "reflectance")
+    data = loaded(packs(np.random.default_rng(2024), averaged=PLACES), "reflectance")
     splitter = StratifiedShuffleSplit(SPLITS, test_size=36, random_state=0)
     splits = splitter.split(data.values, data.targets["fat_class"])
     held_out = [np.isin(data.rows, test) for _, test in splits]
     show([compared(data.without(test), data.without(~test)) for test in held_out])
+
+    print("Simulated: 40 packs at each fat under the limit of 3.5 %, and how many are called whole")
+    rng, fats = np.random.default_rng(1), (2.0, 2.5, 3.0)
+    milks = [({}, milking(random_cow(rng), rng).packed(fat)) for fat in np.repeat(fats, 40)]
+    between = scanned(milks, rng, averaged=PLACES).iloc[:, 1:].to_numpy()
+    for method, classes in called(data, between).items():
+        shares = (classes == "whole").reshape(len(fats), -1).mean(axis=1)
+        listed = (f"{share:.0%} at {fat} %" for fat, share in zip(fats, shares, strict=True))
+        print(f"  {method:<8} {', '.join(listed)}")
 
 
 if __name__ == "__main__":
