@@ -1,6 +1,6 @@
 """What quantization costs, in points, on real readings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -104,9 +104,10 @@ def labelled_rows(bundle: Bundle, path: Path) -> Rows:
     else:
         labels = read_labels(path)
         table, kept, prepared = labels.table, [], []
-        jobs: Iterable[Callable[[], NDArray[Any]]]
         if isinstance(spec, PhotoInput):
-            jobs = (partial(prepare_photo, read_photo(file), spec) for file in labels.files)
+            jobs: Iterable[Any] = (
+                partial(prepare_photo, read_photo(file), spec) for file in labels.files
+            )
         else:
             jobs = (partial(prepare_field, f.micrograph, spec) for f in read_fields(path, ()))
         for index, prepare in enumerate(jobs):
