@@ -54,7 +54,8 @@ class Agreement(NamedTuple):
         """Whether the bias exceeds the claimed error, and is more than one wild value or chance."""
         if self.samples < FEWEST or abs(self.bias) <= self.claimed:
             return False
-        spread = math.sqrt(max(0.0, self.rmsep**2 - self.bias**2) / (self.samples - 1))
+        scatter = (self.rmsep - self.bias) * (self.rmsep + self.bias)  # ** raises on overflow
+        spread = math.sqrt(max(0.0, scatter) / (self.samples - 1))
         return abs(self.bias) > 3 * max(spread, self.claimed / self.samples**0.5)
 
 

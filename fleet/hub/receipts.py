@@ -19,12 +19,11 @@ def receipt_for(db: sa.Connection, unit: str, health: Heartbeat) -> Receipt:
     missing = [gap for span in health.spans for gap in _gaps(db, unit, span, health)]
     stored, partial = [], {}
     for seq in health.readings:
-        for span in health.spans:
-            if span.first <= seq <= span.last:
-                if has_readings(db, unit, span.journal, seq):
-                    stored.append(seq)
-                else:
-                    partial[seq] = bytes_held(db, unit, span.journal, seq)
+        if span := next((span for span in health.spans if span.first <= seq <= span.last), None):
+            if has_readings(db, unit, span.journal, seq):
+                stored.append(seq)
+            else:
+                partial[seq] = bytes_held(db, unit, span.journal, seq)
     highest = sa.select(sa.func.max(entries.c.seq)).where(of_journal(entries, unit, health.journal))
     clash = sa.select(clashes.c.seq).where(of_journal(clashes, unit, health.journal)).limit(1)
     return Receipt(

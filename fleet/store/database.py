@@ -89,8 +89,10 @@ def write_mark(db: sa.Connection, name: str, value: int) -> None:
 
 def _engine(where: str, create: bool) -> sa.Engine:
     if "://" not in where:
-        if not (create or Path(where).is_file()):
-            raise InputError(f"there is no hub database at {where}; give --database")
+        if not Path(where).is_file():
+            if not create:
+                raise InputError(f"there is no hub database at {where}; give --database")
+            Path(where).touch(0o600)  # it holds suppliers' results, and the hashes of passwords
         engine = sa.create_engine(
             sa.URL.create("sqlite", database=where), connect_args={"timeout": 60}, max_overflow=-1
         )

@@ -72,12 +72,12 @@ def _keep_clashes(db: sa.Connection, rows: Sequence[Row]) -> list[Row]:
         by_journal[row[0], row[1]].append(row)
     found = []
     for (unit, journal), group in by_journal.items():
-        query = sa.select(entries.c.seq, entries.c.body).where(
+        query = sa.select(entries.c.seq, entries.c.kind, entries.c.body).where(
             of_journal(entries, unit, journal), entries.c.seq.in_([row[2] for row in group])
         )
-        stored = dict(db.execute(query).all())
+        stored = {seq: (kind, body) for seq, kind, body in db.execute(query)}
         for row in group:
-            if not _same(stored[row[2]], row[-1]):
+            if not _same(stored[row[2]], (row[4], row[-1])):
                 values = (*row[:3], hashlib.sha256(row[-1]).hexdigest(), time.time(), row[-1])
                 statement = insert(db, clashes).values(values).on_conflict_do_nothing()
                 if db.execute(statement.returning(clashes.c.seq)).first():
@@ -85,9 +85,9 @@ def _keep_clashes(db: sa.Connection, rows: Sequence[Row]) -> list[Row]:
     return found
 
 
-def _same(one: bytes, other: bytes) -> bool:
-    """A unit that was upgraded since may send an old entry again with a new field."""
+def _same(one: tuple[str, bytes], other: tuple[str, bytes]) -> bool:
+    """Of kinds and bodies. A unit upgraded since may send an old entry with a new field."""
     if one == other:
         return True
-    a, b = (msgspec.json.decode(body) for body in (one, other))
-    return all(a[name] == b[name] for name in a.keys() & b.keys())
+    a, b = (msgspec.json.decode(body, type=ENTRIES[kind]) for kind, body in (one, other))
+    return bool(a == b)

@@ -50,6 +50,15 @@ def test_duplicates_are_dropped_and_other_content_is_kept_with_an_alert(engine):
     assert not receipt(engine, "b", 1).clashed
 
 
+def test_a_repeat_is_judged_by_all_the_keys_that_the_hub_knows_and_no_others(engine):
+    where, payload, _ = first = message("a", 1)
+    unknown = [b'"x":1e999', b'"x":"\xff"']
+    repeats = [(where, b"%s,%s}" % (payload[:-1], more), False) for more in unknown]
+    assert +ingest(engine, [first, *repeats]).counts == {"stored": 1, "duplicate": 2}
+    other = (where, payload[:-1] + b',"audit":true}', False)
+    assert +ingest(engine, [other]).counts == {"clashing": 1}
+
+
 def test_gaps_are_found_at_both_ends_and_across_journals(engine):
     ingest(engine, [message("a", seq) for seq in (2, 3, 6)] + [message("a", 8, journal="new")])
     spans = {"journal": "new", "spans": [Span(JOURNAL, 1, 6), Span("new", 7, 12)]}
@@ -256,6 +265,12 @@ def test_the_first_version_of_the_database_still_opens(tmp_path):
         assert health_of(db, "unit-1").calibrations
         assert {row.state for row in rows(engine, schema.commands)} == {"done"}
         assert ingest(engine, [message("a", 1)]).counts["stored"] == 1
+
+
+def test_only_its_owner_can_read_a_new_database(tmp_path):
+    with open_database(tmp_path / "hub.sqlite"):
+        modes = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["hub.sqlite", "hub.sqlite-wal", "hub.sqlite-shm"], 0)
 
 
 def test_what_is_no_hub_database_gets_one_message(tmp_path):
