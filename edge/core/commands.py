@@ -71,13 +71,14 @@ Action = Install | Adjust | RollBack | SelfTest | SendReadings | Trust | Renew
 
 
 class Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Times are seconds since 1970, UTC."""
+    """Times are seconds since 1970, UTC. `journal` is the unit's, if the signer knew of one."""
 
     id: Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,64}(?!\n)$")]
     unit: str
     issued: float
     expires: float
     do: Action
+    journal: str | None = None
 
 
 class SignedCommand(msgspec.Struct, frozen=True):

@@ -171,7 +171,7 @@ class Obeyer:
     def _refuse(self, signed: SignedCommand, reason: str) -> None:
         try:
             name = msgspec.json.decode(signed.command, type=_Named).id[:64]
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, RecursionError):
             name = ""
         _log.warning("refused command %r: %s", name, reason)
         self._reports.append(Report(name, signed.digest, "refused", reason))

@@ -63,6 +63,12 @@ class Orders:
             raise InputError(f"this version does not know the command: {error}") from error
         if command.unit != self._unit:
             raise InputError(f"it was signed for another unit, {command.unit}")
+        # A card that was restored or replaced has forgotten what it carried out.
+        if command.journal not in (None, self._journal.id):
+            raise InputError(
+                "replayed, or signed before the unit's card was restored or replaced; "
+                "give the command again if it is still wanted"
+            )
         if any(old.report.command == command.id for old in self._finished()):
             raise InputError("replayed: a command with this id was already carried out")
         order = Order(command, signed.digest)

@@ -79,7 +79,8 @@ class Outbox:
     def take(self, receipt: Receipt) -> None:
         """Note what the hub has, and queue what it lacks unless that may still be on its way."""
         self.confirmed = min(receipt.confirmed, self.sent)
-        asked = [(first, last) for first, last in receipt.missing if last <= self.sent]
+        within = ((first, min(last, self.sent)) for first, last in receipt.missing)
+        asked = [(first, last) for first, last in within if first <= last]
         self.lost = [gap for gap in {*asked, *self.lost} if not self._holds(*gap)]
         if not self._again:
             self._again = sorted(set(asked) - set(self.lost), reverse=True)

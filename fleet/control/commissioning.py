@@ -22,7 +22,7 @@ from fleet.control.accuracy import (
     pair_of,
     pairs_of,
 )
-from fleet.control.dispatch import UNDER_WAY, WAITING
+from fleet.control.dispatch import UNDER_WAY
 from fleet.store.files import load_readings
 from fleet.store.schema import commands
 from fleet.store.units import replace_alerts
@@ -44,10 +44,18 @@ def adjustments(
 ) -> Iterator[Comparison]:
     """From the newest `last` laboratory samples, a new correction wherever one is significant."""
     samples = on_this_spectrometer(db, unit, health)
+    c = commands.c
+    changing = _is_pending(
+        db, unit, c.summary.startswith("install bundle") | (c.action == "roll-back")
+    )
     for calibration in health.calibrations:
         for name, pairs in pairs_of(samples, calibration, last).items():
             agreement = Agreement.of(pairs) if pairs else None
-            if len(pairs) < FEWEST:
+            if changing:  # a correction fitted for this bundle would be applied to the next
+                yield Comparison(
+                    name, agreement, "its bundle is about to change; adjust after that"
+                )
+            elif len(pairs) < FEWEST:
                 yield Comparison(name, agreement, f"needs {FEWEST} audit or calibration samples")
             elif health.spectrometer is None:
                 yield Comparison(name, agreement, "the spectrometer has no serial number")
@@ -63,9 +71,7 @@ def adjustments(
 def acceptance(db: sa.Connection, unit: str, health: Heartbeat) -> list[Comparison]:
     """Judge a unit on samples that played no part in its corrections, and alert if it fails."""
     samples, found = on_this_spectrometer(db, unit, health), []
-    c = commands.c
-    adjusting = (c.unit == unit) & (c.action == "adjust") & c.state.in_([*WAITING, *UNDER_WAY])
-    pending = db.scalar(sa.select(c.id).where(adjusting)) is not None
+    pending = _is_pending(db, unit, commands.c.action == "adjust")
     for calibration in health.calibrations:
         fresh = [m for m in samples if _was_corrected_as_now(m.record.corrections, calibration)]
         for name, pairs in pairs_of([] if pending else fresh, calibration).items():
@@ -110,6 +116,12 @@ def refitted(
     if assay.manifest.serial:
         fits = dict.fromkeys(pairs, IDENTITY) | fits
     return [Adjust(health.spectrometer, name, *fit, milk or None) for name, fit in fits.items()]
+
+
+def _is_pending(db: sa.Connection, unit: str, which: sa.ColumnElement[bool]) -> bool:
+    c = commands.c
+    next_up = c.state.in_(["queued", *UNDER_WAY])
+    return db.scalar(sa.select(c.id).where(c.unit == unit, next_up, which)) is not None
 
 
 def _fit(pairs: Sequence[Pair], *, slope: bool = False) -> tuple[float, float]:

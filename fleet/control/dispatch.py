@@ -8,7 +8,7 @@ import time
 import msgspec
 import sqlalchemy as sa
 
-from edge.core.commands import SignedCommand
+from edge.core.commands import Command, SignedCommand
 from edge.core.messages import Fetch, Report, topic
 from fleet.store.database import upsert
 from fleet.store.files import file_piece
@@ -67,6 +67,9 @@ def answer_fetch(db: sa.Connection, unit: str, fetch: Fetch) -> list[Outgoing]:
 
 def expire(db: sa.Connection) -> None:
     now = time.time()
+    # A unit would take that date as passed, and refuse every later command as expired.
+    postdated = _c.state.in_(WAITING) & (_c.issued > now + DAY_S)
+    set_state(db, postdated, "cancelled", "the signing computer's clock is ahead of the hub's")
     unheard = _c.state.in_([*WAITING, "sent"]) & (_c.expires < now)
     set_state(db, unheard, "expired", "expired: it did not reach the unit in time")
     unfinished = _c.state.in_(UNDER_WAY) & (_c.expires < now - DAY_S)
@@ -80,6 +83,11 @@ def set_state(
         sa.update(commands).where(which).values(state=state, reason=reason, updated=time.time())
     )
     return db.execute(update).rowcount
+
+
+def command_in(signed: bytes) -> Command:
+    text = msgspec.json.decode(signed, type=SignedCommand).command
+    return msgspec.json.decode(text, type=Command)
 
 
 def _message(unit: str, signed: bytes, *, again: bool) -> Outgoing:

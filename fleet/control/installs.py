@@ -15,8 +15,9 @@ from edge.screening.assay import Assay
 from edge.screening.rules import Rules
 from edge.store.installed import milk_key
 from fleet.control.commissioning import refitted
+from fleet.control.dispatch import command_in
 from fleet.control.plans import Step
-from fleet.store.schema import units
+from fleet.store.schema import commands, units
 from fleet.store.units import all_health
 
 
@@ -78,11 +79,24 @@ def bundle_installs(
 
 def staged(db: sa.Connection, actions: Mapping[str, Install], first: int) -> list[Step]:
     """The first to get it are units that are connected and have no fault."""
+    _require_nothing_held(db, actions)
     online = set(db.scalars(sa.select(units.c.name).where(units.c.state == "online")))
     healths = all_health(db, online)
     sound = {name for name, h in healths.items() if not h.fault and h.check != "failed"}
     order = sorted(actions, key=lambda name: (name not in sound, name))
     return [Step(name, actions[name], held=place >= first) for place, name in enumerate(order)]
+
+
+def _require_nothing_held(db: sa.Connection, actions: Mapping[str, Install]) -> None:
+    """What an earlier rollout holds back would arrive after this, and replace it."""
+    held = sa.select(commands).where(commands.c.state == "held", commands.c.unit.in_(actions))
+    for row in db.execute(held):
+        earlier = command_in(row.signed).do
+        if isinstance(earlier, Install) and earlier.what == actions[row.unit].what:
+            raise InputError(
+                f"rollout {row.rollout} has yet to bring {earlier.name} to {row.unit}; "
+                f"let it finish, or run: lactoscreen fleet cancel {row.rollout}"
+            )
 
 
 def _unsuited(bundle: Bundle, milk: str, health: Heartbeat) -> str | None:

@@ -70,17 +70,22 @@ def make_plan(
         commands.c.summary == describe(actions.Trust(present)),
         commands.c.state.in_([*WAITING, *UNDER_WAY]),
     )
-    concerned = {*also_rekey, *(step.unit for step in steps)} - set(db.scalars(told))
+    healths = all_health(db, {*also_rekey, *(step.unit for step in steps)})
+    being_told = set(db.scalars(told))
     signers = [
         (old, Step(unit, actions.Trust(present)))
-        for unit, health in all_health(db, concerned).items()
-        if health.fleet_key not in (None, present)
+        for unit, health in healths.items()
+        if unit not in being_told
+        and health.fleet_key not in (None, present)
         and (old := keyring.signing_key(health.fleet_key))
     ]
     name, now, planned = os.urandom(4).hex(), time.time(), []
     for number, (signer, step) in enumerate([*signers, *((key, step) for step in steps)], 1):
         issued = now + number * 1e-5  # a unit is sent its commands in this order
-        command = Command(f"{name}-{number}", step.unit, issued, now + lasting_s, step.action)
+        journal = healths[step.unit].journal if step.unit in healths else None
+        command = Command(
+            f"{name}-{number}", step.unit, issued, now + lasting_s, step.action, journal
+        )
         planned.append(Planned(sign(signer, command), step.held))
     return Plan(name, planned, list(files), soak_s)
 
@@ -92,6 +97,7 @@ def submit(db: sa.Connection, plan: Plan) -> None:
     rows, now = [], time.time()
     for planned in plan.commands:
         command = planned.command
+        rolled_out = plan.soak_s is not None and isinstance(command.do, actions.Install)
         rows.append(
             {
                 "id": command.id,
@@ -106,7 +112,7 @@ def submit(db: sa.Connection, plan: Plan) -> None:
                 "state": "held" if planned.held else "queued",
                 "reason": "",
                 "updated": now,
-                "rollout": None if plan.soak_s is None else plan.id,
+                "rollout": plan.id if rolled_out else None,
             }
         )
     if not rows:

@@ -6,18 +6,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fleet.control.dispatch import UNDER_WAY, WAITING, set_state
-from fleet.store.schema import commands, entries, rollouts
-from fleet.store.units import all_health, raise_alert
+from edge.core.commands import Install
+from edge.core.messages import Heartbeat
+from fleet.control.dispatch import UNDER_WAY, WAITING, command_in, set_state
+from fleet.store.schema import DAY_S, commands, entries, rollouts, units
+from fleet.store.units import health_of, raise_alert
 
 _FEWEST_TESTS = 4
+_SILENT_DAYS = 3  # a unit may be switched off over a weekend
+_SWITCH_S = 600  # a unit changes over between samples, so its health may lag behind its report
 _c = commands.c
 
 
 def advance(db: sa.Connection) -> None:
     for rollout in db.execute(sa.select(rollouts).where(rollouts.c.state == "running")).all():
         ours = _c.rollout == rollout.id
-        members = db.execute(sa.select(_c.unit, _c.state, _c.reason, _c.updated).where(ours)).all()
+        columns = sa.select(_c.id, _c.unit, _c.state, _c.reason, _c.updated)
+        members = db.execute(columns.where(ours)).all()
         begun = [member for member in members if member.state not in ("held", "cancelled")]
         held = any(member.state == "held" for member in members)
         # A unit that stayed offline is a failure only while others wait for its verdict.
@@ -26,10 +31,14 @@ def advance(db: sa.Connection) -> None:
             _fail(db, rollout.id, failed.unit, failed.reason)
         elif any(member.state in (*WAITING, *UNDER_WAY) for member in begun):
             continue
+        elif not held and rollout.reason:
+            stop(db, rollout.id, f"its commands ran out while it was {rollout.reason}")
         elif not held:
             db.execute(sa.update(rollouts).where(rollouts.c.id == rollout.id).values(state="done"))
-        elif time.time() >= max((member.updated for member in begun), default=0) + rollout.soak_s:
-            _widen(db, rollout.id, begun)
+        elif not begun:
+            stop(db, rollout.id, "the commands to its first units were cancelled")
+        elif time.time() >= max(member.updated for member in begun) + rollout.soak_s:
+            _widen(db, rollout.id, begun, rollout.soak_s)
 
 
 def stop(db: sa.Connection, rollout: str, reason: str) -> bool:
@@ -40,18 +49,40 @@ def stop(db: sa.Connection, rollout: str, reason: str) -> bool:
     return db.execute(update).rowcount > 0
 
 
-def _widen(db: sa.Connection, rollout: str, first: Sequence[Any]) -> None:
+def _widen(db: sa.Connection, rollout: str, first: Sequence[Any], soak_s: float) -> None:
+    """Only once each of the first has been heard after its soak, with the change in use."""
+    awaited = []
     for member in first:
-        if trouble := _trouble(db, member.unit, member.updated):
+        seen = db.scalar(sa.select(units.c.seen).where(units.c.name == member.unit)) or 0
+        soaked, trouble = member.updated + soak_s, None
+        health = health_of(db, member.unit) if seen >= soaked else None
+        if health and _is_in_use(db, member.id, health):
+            trouble = _trouble(db, member.unit, health, member.updated)
+        elif health and seen > member.updated + _SWITCH_S:
+            trouble = "it no longer uses what was installed"
+        elif time.time() > soaked + _SILENT_DAYS * DAY_S:
+            trouble = f"it has been silent for {_SILENT_DAYS} days"
+        else:
+            awaited.append(member.unit)
+        if trouble:
             _fail(db, rollout, member.unit, trouble)
             return
-    set_state(db, (_c.rollout == rollout) & (_c.state == "held"), "queued")
+    note = f"waiting to hear from {', '.join(awaited)}" if awaited else ""
+    noted = (rollouts.c.id == rollout) & (rollouts.c.reason != note)
+    db.execute(sa.update(rollouts).where(noted).values(reason=note))
+    if not awaited:
+        set_state(db, (_c.rollout == rollout) & (_c.state == "held"), "queued")
 
 
-def _trouble(db: sa.Connection, unit: str, since: float) -> str | None:
-    health = all_health(db, [unit]).get(unit)
-    if health is None:
-        return "the hub has no health from it"
+def _is_in_use(db: sa.Connection, command: str, health: Heartbeat) -> bool:
+    action = command_in(db.execute(sa.select(_c.signed).where(_c.id == command)).scalar_one()).do
+    assert isinstance(action, Install)
+    if action.what == "rules":
+        return action.name in health.rules.values()
+    return action.sha256 in {*health.bundles.values(), *(c.sha256 for c in health.calibrations)}
+
+
+def _trouble(db: sa.Connection, unit: str, health: Heartbeat, since: float) -> str | None:
     if health.fault:
         return f"it has a fault since the change: {health.fault}"
     if health.check == "failed":

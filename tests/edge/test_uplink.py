@@ -1,10 +1,12 @@
 """A unit and a plain subscriber, on a real Mosquitto."""
 
+import inspect
 import socket
 from contextlib import contextmanager
 
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, MQTTv5
+from paho.mqtt.client import Client as Paho
 
 from edge.core.messages import MAX_MESSAGE_BYTES, entry_message
 from edge.core.record import Alert, Override
@@ -107,6 +109,26 @@ def test_packets_are_cut_from_the_stream_wherever_it_breaks(step):
     assert {(m.topic, m.retain, m.acknowledgement) for m in messages} == {
         ("t", True, b"\x40\x02\x00\x09")
     }
+
+
+def test_paho_has_the_private_methods_that_the_client_relies_on():
+    """If this fails, mend edge/uplink/client.py before allowing that paho in pyproject.toml."""
+    methods = (Paho._sock_recv, Paho._packet_queue)
+    assert [list(inspect.signature(method).parameters)[:5] for method in methods] == [
+        ["self", "bufsize"],
+        ["self", "command", "packet", "mid", "qos"],
+    ]
+    assert "self._sock_recv(" in inspect.getsource(Paho._packet_read)
+
+
+def test_a_program_with_no_hub_asks_for_entries_again(rig, broker):
+    with Subscriber(broker.port) as watcher, uplink_to(broker, rig) as uplink:
+        stored = rig.deliver(Milk())
+        assert uplink.wait_sent(60)
+        receipt = {"journal": stored.journal, "time": 0, "confirmed": 0, "highest": 0}
+        watcher.publish("lactoscreen/v1/sim-1/to/receipt", receipt | {"missing": [[1, 999]]})
+        first, again = watcher.wait("result", 2)
+    assert first == again
 
 
 def test_the_backlog_waits_for_the_broker(rig, broker):

@@ -79,6 +79,22 @@ def test_certificates_are_verified_both_ways(fleet, tmp_path):
     assert "cannot reach" in refusal(broker=f"mqtt://127.0.0.1:{fleet.port}")
 
 
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_messages_of_any_size_cross_tls_whole_and_are_acknowledged(fleet, protocol):
+    """There are more than the broker sends ahead, so the last come only if the first are acked."""
+    sent = [bytes([n % 256]) * (n if n % 100 else 200_000) for n in range(450)]
+    heard, where = [], topic("a", "to/piece")
+    config = msgspec.structs.replace(fleet.access("units/a"), protocol=protocol)
+    with Link(config, "a") as unit, Link(fleet.access("hubs/spare"), "") as hub:
+        unit.subscribe(where)
+        assert denial(unit, topic("a", "result")) is None  # so the subscription stands
+        for payload in sent:
+            hub.publish(where, payload)
+        hub.leave(60)
+        wait_until(lambda: heard.extend(unit.poll(0.05)) or len(heard) == len(sent))
+    assert [message.payload for message in heard] == sent
+
+
 def test_revoking_ends_an_open_connection_s_rights_and_refuses_the_next(fleet):
     with Link(fleet.access("units/a"), "a") as link:
         assert denial(link, topic("a", "result")) is None

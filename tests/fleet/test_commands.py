@@ -82,6 +82,7 @@ def test_what_the_fleet_did_not_sign_for_this_unit_now_is_refused(fleet):
         "another unit": signed("misaddressed", unit="b"),
         "expired": signed("late", expires=now - 1),
         "needs the fleet's signature": b"\xff not JSON",
+        "unsigned: a": SignedCommand('{"deep":' + "[" * 100_000),
     }
     with fleet.unit("a") as rig, Link(fleet.access("hubs/spare"), "") as link:
         fleet.carry_out("install", bundle_variant(fleet.folder, "second"), "--unit", "a")
@@ -122,6 +123,22 @@ def test_a_replay_is_refused_after_a_restart_and_a_wrong_clock_changes_no_expiry
         wait_until(lambda: len(rows(fleet.engine, schema.refusals)) == 2)
     reasons = {row.reason.partition(":")[0] for row in rows(fleet.engine, schema.refusals)}
     assert reasons == {"replayed", "expired"}
+
+
+def test_a_card_restored_from_a_backup_refuses_what_it_has_forgotten_doing(fleet):
+    card, backup, config = (fleet.folder / name for name in ("a", "a.zip", "unit.toml"))
+    config.write_text(f'unit = "a"\ndata_dir = "{card}"\nsimulated = true\n')
+    with fleet.unit("a"):
+        invoke("backup", backup, "--config", config)
+        (carried_out,) = fleet.carry_out("install", "--rules", "eu-raw", "--unit", "a")
+    invoke("restore", backup, "--config", config)
+    with fleet.unit("a") as rig, Link(fleet.access("hubs/spare"), "") as link:
+        wait_until(lambda: fleet.health("a").journal == rig.unit.journal.id)
+        link.publish(topic("a", "to/command"), carried_out.signed)
+        (refusal,) = wait_until(lambda: rows(fleet.engine, schema.refusals))
+        assert "card was restored" in refusal.reason
+        assert not rig.unit.installed.selection().rules
+        assert ending(fleet.carry_out("install", "--rules", "eu-raw", "--unit", "a")) == "done"
 
 
 def test_an_unsuitable_or_altered_bundle_changes_nothing(fleet):
@@ -187,6 +204,9 @@ def test_a_rollout_goes_to_a_few_first_and_stops_on_failure(fleet):
         assert [row["state"] for row in queued] == ["queued", "held", "held"]
         wait_until(lambda: fleet.objects("commands", queued[0]["id"])[0]["state"] == "done")
         assert "finish or cancel" in fleet.manage("renew", "signing-key", status=2)
+        assert "has yet to bring third to b" in fleet.manage(
+            "install", bundle_variant(fleet.folder, "fourth"), "--unit", "b", status=2
+        )
         for _ in range(4):
             a.deliver(None)
         wait_confirmed(a)

@@ -8,6 +8,7 @@ import pytest
 from edge.core.bundle import load_bundle
 from edge.core.messages import Calibration
 from edge.core.record import LabResult
+from fleet.control.accuracy import Agreement, Pair
 from fleet.control.review import review
 from fleet.hub.ingest import ingest
 from fleet.store import schema
@@ -42,6 +43,11 @@ def test_units_are_commissioned_and_one_that_drifts_is_flagged_and_mended(tmp_pa
         after = fleet.health("b").corrections
         assert after["fat_pct"][1] == pytest.approx(before["fat_pct"][1] - 0.5, abs=0.1)
         assert after["lactose_pct"][1] == pytest.approx(before["lactose_pct"][1], abs=0.15)
+
+        fleet.broker.kill()
+        fleet.manage("roll-back", "b")
+        outcomes = {row["outcome"] for row in fleet.objects("adjust", "b")}
+        assert outcomes == {"its bundle is about to change; adjust after that"}
 
 
 def test_a_bundle_is_transferred_from_the_hub_s_readings_and_goes_to_its_unit_alone(tmp_path):
@@ -82,3 +88,7 @@ def test_only_samples_drawn_at_random_show_a_bias(tmp_path, drawn, days_ago, exp
         with writing(engine) as db:
             review(db, "a", health_of(db, "a"), now)
         assert {alert.code for alert in rows(engine, schema.alerts)} == expected
+
+
+def test_one_absurd_laboratory_value_is_no_bias_and_does_not_stop_the_hub():
+    assert not Agreement.of([Pair(4.0, 1e308, 0.1), *[Pair(4.0, 4.0, 0.1)] * 9]).is_biased
