@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from collections.abc import Callable
 from functools import partial
 
 from edge.core.errors import DeviceError
@@ -10,6 +9,7 @@ from edge.core.messages import Receipt, entry_message
 from edge.core.record import Stamped
 from edge.store.journal import Journal
 from edge.uplink.link import Link
+from edge.uplink.readings import Readings
 
 _MARKS = "uplink.marks"
 _SAVE_EVERY = 500  # entries of a backlog; a crash sends at most this many twice
@@ -19,10 +19,10 @@ _DENIED_PAUSE_S = 30.0
 class Outbox:
     """The broker has acknowledged every entry up to `sent`, and the hub has stored every entry
     up to `confirmed`. It asked in vain for the ranges in `lost`, which went with a damaged card.
-    `on_first` sees each entry before it is first published."""
+    `readings` is told of each entry before it is published."""
 
-    def __init__(self, unit: str, journal: Journal, on_first: Callable[[Stamped], None]) -> None:
-        self._unit, self._journal, self._on_first = unit, journal, on_first
+    def __init__(self, unit: str, journal: Journal, readings: Readings) -> None:
+        self._unit, self._journal, self._readings = unit, journal, readings
         self._saved = journal.recall(_MARKS, tuple[str, int, int], ("", 0, 0))
         self._id, self.sent, self.confirmed = self._saved
         self.lost: list[tuple[int, int]] = []
@@ -64,13 +64,14 @@ class Outbox:
         room = link.room if self.denial is None else 1
         if room and self._published < self._journal.last_seq:
             for stamped in self._journal.after(self._published, room):
-                self._on_first(stamped)
+                self._readings.consider(stamped)
                 self._publish(link, stamped, self._published)
                 self._published = stamped.seq
         elif room and self._again:
             first, last = self._again.pop()
             found = self._journal.find(after_seq=first - 1, before_seq=last + 1, limit=room)
             for stamped in found:
+                self._readings.doubt(stamped)
                 self._publish(link, stamped, None)
                 first = stamped.seq + 1
             if self._holds(first, last):

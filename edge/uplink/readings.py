@@ -51,8 +51,13 @@ class Readings:
         if is_wanted(stamped, self._policy):
             self.want([stamped.seq])
 
-    def want(self, seqs: Iterable[int]) -> None:
-        self._wanted.update(dict.fromkeys(seqs, 0))
+    def doubt(self, stamped: Stamped) -> None:
+        """A hub that lacks an entry may lack its readings too. Its next receipt will say."""
+        if is_wanted(stamped, self._policy) and stamped.seq not in self._wanted:
+            self.want([stamped.seq], start=None)
+
+    def want(self, seqs: Iterable[int], start: int | None = 0) -> None:
+        self._wanted.update(dict.fromkeys(seqs, start))
         while len(self._wanted) > _MOST_WANTED:
             del self._wanted[next(iter(self._wanted))]
         self._changed, self.idle = True, False

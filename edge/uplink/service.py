@@ -48,7 +48,7 @@ class Uplink:
         self._unit, self._config, self._name = unit, config, unit.config.unit
         self._credentials = Credentials(config.credentials)
         self._readings = Readings(self._name, unit.journal, config.readings)
-        self._outbox = Outbox(self._name, unit.journal, self._readings.consider)
+        self._outbox = Outbox(self._name, unit.journal, self._readings)
         self._obeyer = Obeyer(unit, self._credentials, self._readings, self._wake)
         self._connections = unit.journal.recall(_CONNECTIONS, int, 0)
         self._stopping = threading.Event()

@@ -20,6 +20,7 @@ from edge.uplink.service import Uplink
 from fleet.hub.service import Hub
 from fleet.store import schema
 from fleet.store.database import open_database
+from fleet.store.units import decode_heartbeat
 from tests.support.broker import Broker, wait_until
 from tests.support.chaos import stored
 from tests.support.command import COMMAND
@@ -136,14 +137,22 @@ def test_the_command_serves_metrics_speaks_mqtt_3_and_stops_cleanly(broker, lite
 
 def test_a_hub_restored_from_a_backup_gets_the_rest_again(broker, lite, tmp_path):
     backup, new = tmp_path / "backup.sqlite", tmp_path / "new.sqlite"
-    with Rig(tmp_path / "unit") as rig:
+    config = UplinkConfig(broker=broker.url, settle_s=0.05, health_s=0.5, readings="all")
+
+    def deliver_until_stored(engine, results):
+        rig.deliver(Milk())
+        wait_confirmed(rig)
+        wait_until(lambda: len(rows(engine, schema.readings)) == results)
+        wait_until(lambda: not decode_heartbeat(rows(engine, schema.units)[0].health).readings)
+
+    with Rig(tmp_path / "unit") as rig, Uplink(rig.unit, config) as rig.uplink:
         with hub_on(broker, lite):
-            send_all(broker, rig)
+            deliver_until_stored(lite, 1)
             invoke("hub", "backup", backup, "--database", lite.url.database)
-            send_all(broker, rig)
+            deliver_until_stored(lite, 2)
         invoke("hub", "restore", backup, "--database", new)
         with open_database(new) as restored, hub_on(broker, restored):
-            send_all(broker, rig)
+            deliver_until_stored(restored, 3)
             assert stored(restored) == rig.unit.journal.last_seq
 
 
