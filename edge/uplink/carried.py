@@ -42,6 +42,8 @@ def read_carried(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each topic and payload. Raises `InputError` on reaching damage."""
     decode = msgspec.json.Decoder(_Line).decode
     try:
+        if not path.stat().st_size:  # gzip reads that as a whole file with nothing in it
+            raise EOFError("it is empty")
         with gzip.open(path) as packed:
             while text := packed.readline(MAX_MESSAGE_BYTES + 1024):
                 line = decode(text)

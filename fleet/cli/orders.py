@@ -55,7 +55,7 @@ def install(
 
     if bool(bundles) == bool(rules):
         raise InputError("give either a bundle or --rules")
-    if soak * 3600 >= signer.lasting_s:
+    if not soak * 3600 < signer.lasting_s:
         raise InputError("the commands would expire during the soak; give a longer --expires")
     chosen = signer.units(names or [EVERY_UNIT])
     with signer.engine.connect() as db:

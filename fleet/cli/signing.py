@@ -1,6 +1,7 @@
 """What the commands that sign have in common."""
 
 import functools
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,6 +107,8 @@ def signs(command: Callable[..., None]) -> Callable[..., None]:
     def signing(
         keys: Path, database: str, expires: float, out: Path | None, form: str, **options: Any
     ) -> None:
+        if math.isnan(expires):
+            raise InputError("--expires takes a number of days")
         keyring = Keyring(keys)
         with opened(database) as engine:
             command(Signer(keyring, engine, expires * DAY_S, out, form), **options)

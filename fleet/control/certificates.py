@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from edge.core.atomic import write_atomically
+from edge.core.errors import InputError
 
 AUTHORITY_DAYS = 20 * 365
 
@@ -38,7 +39,10 @@ def pem(signed: x509.Certificate | x509.CertificateRevocationList) -> bytes:
 
 class Authority:
     def __init__(self, key_file: Path) -> None:
-        key = serialization.load_pem_private_key(key_file.read_bytes(), password=None)
+        try:
+            key = serialization.load_pem_private_key(key_file.read_bytes(), password=None)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{key_file} is damaged; put back your copy of it") from error
         self._key = cast(ec.EllipticCurvePrivateKey, key)
         self._name = _name("lactoscreen fleet")
         self._id = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())

@@ -30,7 +30,7 @@ Role = Literal["unit", "hub", "reader"]
 CERTIFICATE_DAYS = 2 * 365
 
 _REGISTER = "register.json"
-_HOST = re.compile(r"[A-Za-z0-9.:-]{1,253}")
+_HOST = re.compile(r"[A-Za-z0-9.-]{1,253}|([0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{0,4}")
 
 
 class Register(msgspec.Struct):
@@ -62,7 +62,7 @@ class Keyring:
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty; a fleet's keys need a folder of their own")
         if wrong := next((host for host in hosts if not _HOST.fullmatch(host)), None):
-            raise InputError(f"{wrong!r} is not a host name or an address")
+            raise InputError(f"{wrong!r} is not a host name or an address; a port goes in --port")
         place = installed_at or str((folder / "broker").resolve())
         if not place.isprintable():
             raise InputError(f"Mosquitto cannot be told of the folder {place!r}")
@@ -93,7 +93,7 @@ class Keyring:
         return self.folder / f"{role}s" / name
 
     def enrol(self, role: Role, names: Sequence[str], days: int, *, replace: bool) -> None:
-        """With `replace`, those already enrolled get a new key and their old one is revoked."""
+        """With `replace`, they get a new key and their old one is revoked."""
         with self._changing() as register:
             taken = {identity.casefold(): identity for identity in register.members}
             for name in names:
@@ -102,8 +102,10 @@ class Keyring:
                     raise InputError(
                         f"{name!r} cannot be a name: use letters, digits, dots and dashes"
                     )
+                if replace:  # or a slip in the name would leave the lost key valid
+                    self._require(role, name)
                 other = taken.get(identity.casefold())
-                if other and not (replace and other == identity):
+                if other and not replace:
                     raise InputError(f"{other} is enrolled already; --replace gives it a new key")
                 taken[identity.casefold()] = identity
             for name in names:

@@ -32,7 +32,7 @@ def open_database(where: str | os.PathLike[str], *, create: bool = True) -> Iter
     """A SQLite file's path or a postgresql:// URL. Faults inside become `DeviceError`."""
     engine = _engine(str(where), create)
     try:
-        _migrate(engine)
+        _migrate(engine, create or not is_sqlite(engine))
         yield engine
     except DBAPIError as error:
         unreadable = type(error.orig) is sqlite3.DatabaseError  # damaged, or no database at all
@@ -118,7 +118,7 @@ def _tune_sqlite(connection: Any, _record: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _migrate(engine: sa.Engine) -> None:
+def _migrate(engine: sa.Engine, create: bool) -> None:
     latest = len(MIGRATIONS) + 1
     with writing(engine) as db:
         present = set(sa.inspect(db).get_table_names())
@@ -126,6 +126,8 @@ def _migrate(engine: sa.Engine) -> None:
             version = read_mark(db, "version")
         elif present & set(metadata.tables):
             raise InputError("that database belongs to another program; give the hub its own")
+        elif not create:
+            raise InputError(f"{engine.url.database} is empty, or is not a hub's database")
         else:
             metadata.create_all(db)
             version = latest

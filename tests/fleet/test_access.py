@@ -157,3 +157,16 @@ def test_a_name_that_could_mislead_is_refused(name, tmp_path):
     assert "not empty" in invoke("fleet", "init", "--host", "127.0.0.1", *keys, status=2)
     secrets = [*(tmp_path / "keys").rglob("*key*"), *(tmp_path / "keys").rglob("*.signing")]
     assert {path.stat().st_mode & 0o077 for path in secrets} == {0}
+
+
+def test_a_slip_in_managing_keys_gets_one_message(tmp_path):
+    def manage(*args, status=2):
+        return invoke("fleet", *args, "--keys", tmp_path / "keys", status=status)
+
+    assert "--port" in manage("init", "--host", "localhost:8883")
+    assert "mqtts://[::1]:8883" in manage("init", "--host", "::1", status=0)
+    manage("enrol", "kisumu-1", status=0)
+    assert "no unit named kisumu1" in manage("enrol", "--replace", "kisumu1")
+    assert "number of days" in manage("self-test", "all", "--expires", "nan")
+    (tmp_path / "keys" / "private" / "authority.key").write_text("")
+    assert "authority.key is damaged" in manage("enrol", "kisumu-2")

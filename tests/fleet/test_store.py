@@ -281,3 +281,9 @@ def test_what_is_no_hub_database_gets_one_message(tmp_path):
     assert "another program" in invoke("fleet", "units", "--database", foreign, status=2)
     assert "no hub database" in invoke("fleet", "units", "--database", tmp_path / "no", status=2)
     assert "postgresql://" in invoke("fleet", "units", "--database", "mysql://x", status=2)
+
+
+@pytest.mark.parametrize("job", ["restore", "import"])
+def test_a_file_that_was_copied_as_nothing_is_refused(job, tmp_path):
+    (empty := tmp_path / "empty").touch()
+    assert "is empty" in invoke("hub", job, empty, "--database", tmp_path / "hub.sqlite", status=2)
