@@ -22,7 +22,7 @@ _KINDS: dict[str, Kind] = {
 
 
 class LiteConverter:
-    """Converts and calibrates once. The graph keeps the module's input type, and answers in floats."""
+    """Converts and calibrates once. The graph takes what the module takes, and gives floats."""
 
     def __init__(self, module: torch.nn.Module, calibration: NDArray[Any]) -> None:
         litert_torch.config.show_progress = False
