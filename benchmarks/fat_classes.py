@@ -18,6 +18,7 @@ from quantize.export.graph import run_graph
 from quantize.export.spectra_graph import calibration_graph
 from quantize.spectra.calibration import calibrate
 from quantize.spectra.vc_svm import fit_vc_svm
+from tests.support.command import lactoscreen, objects
 from tests.support.shop import packs, scanned
 
 SPLITS = 20
@@ -70,20 +71,33 @@ def real_milk(folder):
 
 def simulated_packs():
     print(f"Simulated: 73 packs in halves, mean of {SPLITS} splits (paper: 94.4 % on real packs)")
-    data = loaded(packs(np.random.default_rng(2024), averaged=PLACES), "reflectance")
+    table = packs(np.random.default_rng(2024), averaged=PLACES)
+    data = loaded(table, "reflectance")
     splitter = StratifiedShuffleSplit(SPLITS, test_size=36, random_state=0)
     splits = splitter.split(data.values, data.targets["fat_class"])
     held_out = [np.isin(data.rows, test) for _, test in splits]
     show([compared(data.without(test), data.without(~test)) for test in held_out])
 
-    print("Simulated: 40 packs at each fat under the limit of 3.5 %, and how many are called whole")
-    rng, fats = np.random.default_rng(1), (2.0, 2.5, 3.0)
+    print("Simulated: 40 new packs at each fat, labelled whole, and how many of them pass")
+    rng, fats = np.random.default_rng(1), (2.0, 2.5, 3.0, 3.2, 3.6)
     milks = [({}, milking(random_cow(rng), rng).packed(fat)) for fat in np.repeat(fats, 40)]
-    between = scanned(milks, rng, averaged=PLACES).iloc[:, 1:].to_numpy()
-    for method, classes in called(data, between).items():
-        shares = (classes == "whole").reshape(len(fats), -1).mean(axis=1)
-        listed = (f"{share:.0%} at {fat} %" for fat, share in zip(fats, shares, strict=True))
-        print(f"  {method:<8} {', '.join(listed)}")
+    with tempfile.TemporaryDirectory() as folder:
+        known, new, bundle = (Path(folder) / name for name in ("a.csv", "b.csv", "packs.bundle"))
+        table.to_csv(known, index=False)
+        scanned(milks, rng, averaged=PLACES).to_csv(new, index=False)
+        for method in "vc-svm", "auto":
+            options = ["--signal", "reflectance", "--simulated", "--method", method]
+            lactoscreen(
+                "train", "spectra", known, "--target", "fat_class", *options, "--out", bundle
+            )
+            records = objects(
+                "screen", new, "--model", bundle, "--simulated", "--rules", "eu-whole"
+            )
+            passed = np.reshape([r["action"] == "accept" for r in records], (len(fats), -1))
+            listed = (
+                f"{hits.mean():.0%} at {fat} %" for fat, hits in zip(fats, passed, strict=True)
+            )
+            print(f"  {method:<8} {', '.join(listed)}")
 
 
 if __name__ == "__main__":

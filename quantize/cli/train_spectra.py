@@ -57,7 +57,7 @@ def spectra(
         source=scans,
         input=SpectrumInput(tuple(data.wavelength_nm.tolist()), data.signal),
         targets=tuple(each.target for each in fit.fits),
-        distances=fit.screen.distances,
+        distances=fit.distances,
         validation={each.target.name: each.held_out.figures() for each in fit.fits},
         training=_facts(fit, method),
     )
@@ -72,6 +72,7 @@ def _facts(fit: Calibration, method: str) -> dict[str, Any]:
     return {
         "method": method,
         "scans": len(fit.data.values),
+        "samples": len(set(fit.data.samples)),
         "groups": len(set(fit.data.groups)),
         "left_out": {each.target.name: len(each.suspects) for each in fit.quantities},
         "later": {each.target.name: each.later.figures() for each in fit.quantities if each.later},

@@ -7,10 +7,11 @@ from edge.core.bundle import Bundle
 from edge.core.manifest import Manifest, Quantity
 from edge.core.reading import Floats
 from quantize.export.graph import GraphBuilder
-from quantize.export.spectra import screen_nodes, screened_nodes
+from quantize.export.spectra import linear_nodes, screen_nodes, screened_nodes
 from quantize.export.write import check_agreement, make_bundle, synthetic_rows
 from quantize.spectra.calibration import Calibration
 from quantize.spectra.classification import Discriminant
+from quantize.spectra.gap import Gap
 from quantize.spectra.mixture import Mixture
 
 _CHECKED_ROWS = 1000
@@ -45,21 +46,25 @@ def calibration_graph(fit: Calibration) -> tuple[bytes, dict[str, float]]:
     expected: list[Floats] = [outputs[:, [n]] for n in range(used)]
     allowed = [float(np.std(quantity.held_out.truth)) for quantity in fit.quantities]
     blocks = [graph.columns(joint, 0, used)] if used and fit.classes else []
-    for classifier in (each.classifier for each in fit.classes):
-        if isinstance(classifier, Discriminant):
+    gaps = []
+    for each in fit.classes:
+        if isinstance(classifier := each.classifier, Discriminant):
             start, used = used, used + len(classifier.offsets)
-            blocks.append(
-                _mixture_nodes(graph, classifier.mixture, graph.columns(joint, start, used))
-            )
+            scores = graph.columns(joint, start, used)
+            blocks.append(_mixture_nodes(graph, classifier.mixture, scores))
             expected.append(classifier.mixture.logits(outputs[:, start:used]))
         else:
             from quantize.export.vc_svm import vc_svm_nodes
 
+            scores = linear_nodes(graph, classifier.components)
             blocks.append(vc_svm_nodes(graph, classifier))
             expected.append(classifier.logits(values))
         allowed += [1 + float(expected[-1].std())] * expected[-1].shape[1]
+        if fit.guards_gaps:
+            gaps.append(_gap_nodes(graph, each.gap, scores))
     if blocks:
-        joint = graph.concat(*blocks, graph.columns(joint, used, used + len(fit.screen.distances)))
+        screen = graph.columns(joint, used, used + len(fit.screen.distances))
+        joint = graph.concat(*blocks, screen, *gaps)
     model = graph.finish(joint)
     misses = check_agreement(model, values, np.hstack(expected), _ROUNDING * np.array(allowed))
     names = [quantity.target.name for quantity in fit.quantities]
@@ -73,3 +78,8 @@ def _mixture_nodes(graph: GraphBuilder, mixture: Mixture, scores: str) -> str:
     largest = graph.op("ReduceMax", densities, axes=[2])
     rest = graph.op("ReduceLogSumExp", graph.op("Sub", densities, largest), axes=[2])
     return graph.op("Flatten", graph.op("Add", largest, rest))
+
+
+def _gap_nodes(graph: GraphBuilder, gap: Gap, scores: str) -> str:
+    misses = graph.op("Sub", graph.affine(scores, gap.direction[:, None]), gap.marks)
+    return graph.op("ReduceMin", graph.op("Mul", misses, misses), axes=[1])

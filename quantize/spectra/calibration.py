@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge.core.manifest import Distance
 from edge.core.reading import Floats
 from quantize.data.calibration_set import CalibrationSet, known
 from quantize.data.progress import Progress, silent
@@ -43,6 +44,16 @@ class Calibration:
     @property
     def fits(self) -> list[Regression | Classification]:
         return [*self.quantities, *self.classes]
+
+    @property
+    def guards_gaps(self) -> bool:
+        """A quantity can judge milk between the classes, so only a bundle with none refers it."""
+        return not self.quantities
+
+    @property
+    def distances(self) -> tuple[Distance, ...]:
+        gaps = [fit.distance for fit in self.classes if self.guards_gaps]
+        return (*self.screen.distances, *gaps)
 
 
 def calibrate(data: CalibrationSet, method: str, on_progress: Progress = silent) -> Calibration:

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import softmax
 
-from edge.core.manifest import Classes
+from edge.core.manifest import Classes, Distance
 from edge.core.reading import Floats
 from quantize.data.calibration_set import CalibrationSet
 from quantize.data.metrics import Predictions, beats_chance, fit_sharpness
 from quantize.data.splits import Fold, Indices, first_rows, means_by
 from quantize.spectra.ensemble import search
+from quantize.spectra.gap import Gap, gap_distance
 from quantize.spectra.mixture import Mixture
 from quantize.spectra.recipes import Design
 
@@ -35,10 +36,14 @@ class Discriminant:
 
 @dataclass(frozen=True, eq=False)
 class Classification:
+    """`gap` takes a discriminant's scores or a VC-SVM's components, and `distance` is its limit."""
+
     target: Classes
     classifier: "Discriminant | VcSvm"
     held_out: Predictions
     summary: dict[str, Any]
+    gap: Gap
+    distance: Distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +98,10 @@ def classify(
     mixture = replace(Mixture.fit(space.held_out[rows], labels[rows], len(classes)), width=width)
     target, held_out = _validated(name, classes, data.samples[rows], labels[rows], logits)
     discriminant = Discriminant(space.coefficients, space.offsets, mixture)
-    return Classification(
-        target, discriminant, held_out, {"scores": len(space.offsets), "width": width}
-    )
+    summary = {"scores": len(space.offsets), "width": width}
+    gap = Gap.fit(space.held_out[rows], labels[rows])
+    distance = gap_distance(name, space.held_out, labels, folds)
+    return Classification(target, discriminant, held_out, summary, gap, distance)
 
 
 def classify_by_vc_svm(data: CalibrationSet, name: str) -> Classification:
@@ -116,7 +122,10 @@ def classify_by_vc_svm(data: CalibrationSet, name: str) -> Classification:
             logits[test, : found.shape[1]] = found
     target, held_out = _validated(name, classes, data.samples[rows], labels[rows], logits[rows])
     model = fit(rows)
-    return Classification(target, model, held_out, model.summary)
+    components = model.components.predict(data.values)
+    gap = Gap.fit(components[rows], labels[rows])
+    distance = gap_distance(name, components, labels, folds)
+    return Classification(target, model, held_out, model.summary, gap, distance)
 
 
 def _labelled(data: CalibrationSet, name: str) -> tuple[Indices, list[str], Indices, list[Fold]]:

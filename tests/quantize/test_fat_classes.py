@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from edge.sim.milk import milking, random_cow
 from quantize.export.graph import GraphBuilder, run_graph
 from quantize.export.vc_svm import vc_svm_nodes
 from quantize.spectra.vc_svm import cluster_variables, fit_vc_svm
 from tests.support.command import lactoscreen, objects
-from tests.support.shop import packs
+from tests.support.shop import packs, scanned
 
 
 def test_columns_that_follow_one_cause_fall_into_one_cluster():
@@ -60,3 +61,8 @@ def test_new_packs_get_their_class_and_a_false_label_is_held(method, tmp_path):
     assert np.mean(called == new["fat_class"]) >= 0.94
     assert np.mean(verdicts[new["fat_class"] == "whole"] == "pass") >= 0.9
     assert set(verdicts[new["fat_class"] != "whole"]) <= {"refer", "fail"}
+
+    between = [({}, milking(random_cow(rng), rng).packed(fat)) for fat in np.linspace(2.2, 2.9, 20)]
+    scanned(between, rng, averaged=4).to_csv(table, index=False)
+    records = objects("screen", table, "--model", bundle, "--simulated", "--rules", "eu-whole")
+    assert {record["verdict"] for record in records} == {"refer"}
