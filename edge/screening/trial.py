@@ -2,12 +2,14 @@
 
 import itertools
 import math
+import statistics
 from collections.abc import Iterator
 
 import msgspec
 
 from edge.core.errors import UnusableReading
 from edge.core.finding import Screening
+from edge.core.manifest import Classes
 from edge.core.reading import Reading, Sample, Spectrum
 from edge.screening.adulteration import History
 from edge.screening.assay import Assay, Outcome
@@ -16,6 +18,7 @@ from edge.screening.screener import Screener
 
 _MOVE_SD = 2.5  # how far the remaining readings are taken to be able to move a mean
 _SURE = 0.99  # the probability from which more readings are not expected to change a class
+_LEAST_ODDS_SD = 2.0  # of a row's log odds: two rows may agree by chance
 
 
 class Trial:
@@ -94,8 +97,11 @@ class Trial:
         if outcome.unusable:
             return
         rows = self._rows[assay]
-        if any((outcome.findings[c.name].probability or 0) < _SURE for c, _span in assay.classes):
-            yield Outcome({}, "undecided")
+        for classes, span in assay.classes:
+            if (outcome.findings[classes.name].probability or 0) < _SURE:
+                count = len(rows) * planned // taken
+                for mean in _favouring_each(classes, span, rows, count):
+                    yield assay.conclude([mean] * count)
         # A distance is near its limit if single readings fall on both sides of it.
         for row in rows:
             yield msgspec.structs.replace(outcome, unfamiliar=assay.conclude([row]).unfamiliar)
@@ -108,3 +114,14 @@ class Trial:
             extremes.append([(target.name, interval(value + m, half)) for m in (-move, move)])
         for corner in itertools.product(*extremes):
             yield msgspec.structs.replace(outcome, findings={**outcome.findings, **dict(corner)})
+
+
+def _favouring_each(target: Classes, span: slice, rows: list[Row], count: int) -> Iterator[Row]:
+    """The mean of `count` rows, if those still to come should favour each class in turn."""
+    mean, columns = mean_row(rows), range(span.start, span.stop)
+    best = max(columns, key=mean.__getitem__)
+    seen_sd = max(statistics.stdev(row[best] - row[other] for row in rows) for other in columns)
+    least_sd = _LEAST_ODDS_SD / target.sharpness[min(count, len(target.sharpness)) - 1]
+    move = _MOVE_SD * max(least_sd, seen_sd) * math.sqrt(1 / len(rows) - 1 / count)
+    for favoured in columns:
+        yield [value + move * (column == favoured) for column, value in enumerate(mean)]
