@@ -2,7 +2,8 @@
 
 paho makes five system calls for each message, which costs more than the hub's storing it, and
 holds a message of any size in memory. So PUBLISH packets are cut from the stream here (MQTT 5,
-section 3.3), and paho is handed every other packet as if from its socket.
+section 3.3), and paho is handed every other packet as if from its socket. That takes two of
+its private methods, `_sock_recv` and `_packet_queue`, so pyproject.toml limits its version.
 """
 
 from collections.abc import Iterable
