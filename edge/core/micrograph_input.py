@@ -8,8 +8,8 @@ class MicrographInput(msgspec.Struct, tag="micrograph", tag_field="kind", frozen
 
     `camera_pixel_um` is the scale of the training pictures, which a picture that states none
     is taken to share. A sample needs `fields` fields for the validation figures to hold.
-    `contrast` is each training microscope's usual SD over mean brightness, under "" for one
-    with no name. `min_structure` and `min_focus` refuse empty and blurred fields.
+    `contrast` is each training microscope's usual SD over mean brightness, by its name in
+    lower case, or "". `min_structure` and `min_focus` refuse empty and blurred fields.
     """
 
     camera_pixel_um: float

@@ -55,7 +55,7 @@ def random_microscope(seed: int) -> Microscope:
 def micrograph(
     milk: Milk | None,
     rng: np.random.Generator,
-    microscope: Microscope = Microscope(),  # noqa: B008 - it is frozen
+    microscope: Microscope = Microscope(),
     *,
     side_px: int = 608,
     defocus_um: float = 0.0,
@@ -116,7 +116,7 @@ def _globules(
         canvas = np.zeros(shade.shape, np.uint8)
         for x, y, radius in circles[planes == plane].tolist():
             cv2.circle(canvas, (x, y), radius, (255,), cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
-        discs = _blur(canvas.astype(np.float32) / 255, blur_um / pixel_um)
+        discs = _blur(np.divide(canvas, 255, dtype=np.float32), blur_um / pixel_um)
         lenses = _blur(discs, 0.3 / pixel_um)
         shade += 0.2 * lenses - (
             0.24 * discs * (1 - discs) if plane else 1.44 * lenses * (1 - lenses)
@@ -142,7 +142,8 @@ def _casein(
     count = rng.poisson(0.004 * debris * (side_px * pixel_um) ** 2)
     specks[tuple(rng.integers(side_px, size=(2, count)))] = -0.06 / pixel_um**2
     texture += _blur(specks, 0.2 / pixel_um)
-    return texture * (milk.casein_scatter * max(milk.protein_pct, 0) / Milk.protein_pct) ** 0.5
+    texture *= (milk.casein_scatter * max(milk.protein_pct, 0) / Milk.protein_pct) ** 0.5
+    return cast(Plane, texture)
 
 
 def _band(period_px: float, side_px: int, rng: np.random.Generator) -> Plane:

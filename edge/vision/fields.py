@@ -111,7 +111,8 @@ def check_look(look: Look, spec: MicrographInput) -> None:
 
 def usual_contrast(microscope: str | None, look: Look, spec: MicrographInput) -> float:
     """The microscope's usual contrast or, where the bundle does not know it, the field's own."""
-    return spec.contrast.get(microscope or "") or spec.contrast.get("") or look.contrast
+    known = spec.contrast.get((microscope or "").casefold())
+    return known or spec.contrast.get("") or look.contrast
 
 
 def normalise(gray: Pixels, mean: float, contrast: float) -> Pixels:

@@ -50,7 +50,8 @@ class Crops:
                 scale = rng.uniform(-_ABERRATION, _ABERRATION)
                 crop = chromatic_aberration(crop, (width / 2 - left, height / 2 - top), scale)
             mean = float(_LUMA_BGR @ colour)
-            lamp_k = 1 / rng.triangular(*(1 / k for k in reversed(_LAMP_K)))
+            warmest, usual, coldest = _LAMP_K
+            lamp_k = 1 / rng.triangular(1 / coldest, 1 / usual, 1 / warmest)
             weights = gray_weights(lamp_k, rng.uniform(-_HUE_RADIANS, _HUE_RADIANS))
             crop = cast(Pixels, cv2.transform(crop, weights[None] * (mean / (weights @ colour))))
         contrast = self._data.spec.contrast[micrograph.serial or ""]

@@ -175,7 +175,7 @@ def _fitted(spec: MicrographInput, fields: Sequence[Field]) -> MicrographInput:
             details[kind].append((look.structure, look.focus))
     # The smoothest class sets the limits: its texture must not be taken for a fault.
     limits = [_limits(each) for each in details.values() if len(each) >= _FEW_FIELDS]
-    structure, focus = np.min(limits or [(0, 0)], axis=0).tolist()
+    structure, focus = np.min(limits or [np.zeros(2)], axis=0).tolist()
     return msgspec.structs.replace(
         spec,
         side_px=side_px,
@@ -198,7 +198,7 @@ def _unpaired(fields: Sequence[Field], targets: Sequence[str]) -> dict[str, str]
 
     A network could recognise such a group, and learn its class instead of the treatment's marks.
     """
-    reasons = {}
+    reasons: dict[str, str] = {}
     for column, target in enumerate(targets):
         found = defaultdict(set)
         for field in fields:

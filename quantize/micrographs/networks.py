@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -128,9 +129,9 @@ class _StockBackbone(nn.Module):
 
         super().__init__()
         name, attentive = STOCK[arch]
-        sized = {"img_size": side_px} if attentive else {}
+        sized: dict[str, Any] = {"img_size": side_px} if attentive else {}
         self.model = timm.create_model(name, pretrained, num_classes=0, in_chans=1, **sized)
-        self.num_features: int = self.model.head_hidden_size
+        self.num_features = cast(int, self.model.head_hidden_size)
 
     def forward(self, levels: Tensor) -> Tensor:
         pictures = (levels[:, None].float() - MID_GRAY) / LEVELS_PER_SD

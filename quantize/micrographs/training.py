@@ -227,7 +227,7 @@ def _ahead(items: Iterator[_Item]) -> Iterator[_Item]:
 def has_bfloat16(device: torch.device) -> bool:
     """Emulated, it is many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -51,7 +51,7 @@ def test_the_lamp_and_the_colour_make_no_difference(field):
 
 def test_a_known_microscope_is_scaled_by_its_own_contrast(field):
     spec = MicrographInput(0.27, contrast={"a": 0.1, "b": 0.2})
-    a, b, stranger = (prepare_field(replace(field, serial=s), spec).std() for s in "abc")
+    a, b, stranger = (prepare_field(replace(field, serial=s), spec).std() for s in "aBc")
     assert a == pytest.approx(2 * b, rel=0.02)
     assert stranger == pytest.approx(LEVELS_PER_SD, rel=0.15)
 

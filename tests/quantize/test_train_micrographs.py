@@ -39,8 +39,8 @@ def labels(tmp_path_factory):
     for row in rows:
         row["coin"] = "heads" if int(row["cow"]) // 4 % 2 else "tails"
         if row["cow"] == "21":
-            row["skimmed"] = row["coin"] = ""
-    rows[0]["skimmed"] = " NO "
+            row["skimmed"], row["coin"] = "N/A", ""
+    rows[0] |= {"skimmed": " NO ", "microscope": "Simulated"}
     table.write_text(
         "\n".join(";".join(row) for row in [TEXT, *([r[k] for k in TEXT] for r in rows)])
     )
