@@ -38,7 +38,8 @@ class TunedPls:
         trials = [(recipe, _errors(recipe(values), truth, groups)) for recipe in recipes]
         self.recipe, errors = min(trials, key=lambda trial: np.mean(trial[1] ** 2, axis=0).min())
         best = int(np.mean(errors**2, axis=0).argmin())
-        self.half_width = np.quantile(np.abs(errors[:, best]), 0.95)
+        self.errors = errors[:, best]
+        self.half_width = np.quantile(np.abs(self.errors), 0.95)
         self.pls = PLSRegression(best + 1, scale=False).fit(self.recipe(values), truth)
 
     def predict(self, values):

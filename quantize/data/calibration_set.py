@@ -18,6 +18,8 @@ from quantize.data.splits import Fold, Indices, forward_folds, grouped_folds, li
 MIN_SAMPLES = 5
 MIN_CHANNELS = 8
 _MAX_CLASSES = 30
+_MOST_GAPS = 0.05  # of a channel's values
+_FEWEST_LEVELS = 8  # with fewer, a model could not do without a whole level
 _SMALL_SET = 150  # samples
 _FEWEST_EARLIER = 30  # samples; a model of fewer errs for lack of them, and not from drift
 
@@ -27,7 +29,8 @@ class CalibrationSet:
     """A row for each usable scan. A target is numbers (NaN if unknown) or classes ("" if so).
 
     `rows` are their numbers among the scans that were read.
-    `unusable` names the samples of scans that were left out for gaps or for being flat.
+    `unusable` names the samples of scans that were left out for gaps or for being flat, and `empty_nm`
+    the channels that were left out for gaps.
     """
 
     wavelength_nm: Floats
@@ -39,6 +42,7 @@ class CalibrationSet:
     targets: dict[str, NDArray[Any]]
     rows: Indices
     unusable: Sequence[str] = ()
+    empty_nm: Sequence[float] = ()
 
     def rows_with(self, target: str) -> Indices:
         return np.flatnonzero(known(self.targets[target]))
@@ -100,8 +104,9 @@ def calibration_set(
         raise InputError(f"{table.source} does not state its signal; give --signal")
     if len(scans.wavelength_nm) < MIN_CHANNELS:
         raise InputError(f"{table.source} has fewer than {MIN_CHANNELS} wavelengths")
-    reach = np.ptp(scans.values, axis=1)
-    usable = np.isfinite(reach) & (reach > 0)
+    filled = _filled_channels(scans.values)
+    values = scans.values if filled.all() else scans.values[:, filled]
+    usable = np.isfinite(values).all(axis=1) & (values.max(axis=1) > values.min(axis=1))
     samples = np.array(scans.samples)
     columns = {name: (read_classes if classes else read_target)(table, name) for name in targets}
     labelled = np.any([known(column) for column in columns.values()], axis=0) if columns else True
@@ -110,15 +115,15 @@ def calibration_set(
         raise InputError(f"every spectrum in {table.source} is flat or has gaps")
     for name, column in columns.items():
         check_target(name, column[rows], samples[rows], table.source)
-    groups = np.array(table.text(group)) if group else samples
+    groups = np.array(table.text(group)) if group else _repeats(list(columns.values()), samples)
     times = _read_times(table, time) if time else None
     if group:
         _check_filled(table, group, rows[groups[rows] == ""])
     if time and times is not None:
         _check_filled(table, time, rows[np.isnan(times[rows])])
     return CalibrationSet(
-        scans.wavelength_nm,
-        scans.values[rows],
+        scans.wavelength_nm[filled],
+        values[rows],
         scans.signal,
         samples[rows],
         linked_groups(samples[rows], groups[rows]),
@@ -126,7 +131,33 @@ def calibration_set(
         {name: column[rows] for name, column in columns.items()},
         rows,
         samples[~usable].tolist(),
+        scans.wavelength_nm[~filled].tolist(),
     )
+
+
+def _filled_channels(values: Floats) -> NDArray[np.bool_]:
+    """All but those that often have no number, as a dead pixel or an opaque band's absorbance."""
+    gaps = ~np.isfinite(values)
+    gaps = gaps[gaps.mean(axis=1) < 0.5]
+    filled: NDArray[np.bool_] = gaps.sum(axis=0) <= max(2, _MOST_GAPS * len(gaps))
+    return filled if filled.sum() >= MIN_CHANNELS else np.ones_like(filled)
+
+
+def _repeats(columns: Sequence[NDArray[Any]], samples: NDArray[np.str_]) -> NDArray[Any]:
+    """A group for each run of rows with the same laboratory values, whatever they are named.
+
+    They are likely to be scans of one milk, which would flatter validation from both its sides.
+    """
+    numbers = [column for column in columns if column.dtype.kind == "f"]
+    if not numbers:
+        return samples
+    known_values = np.nan_to_num(np.column_stack(numbers), nan=np.inf)
+    same = (known_values[1:] == known_values[:-1]).all(axis=1)
+    has = np.isfinite(known_values).any(axis=1)
+    runs = np.cumsum([True, *~(same & has[1:])])
+    if not has.any() or linked_groups(samples[has], runs[has]).max() + 1 < _FEWEST_LEVELS:
+        return samples
+    return runs
 
 
 def read_target(table: Table, name: str) -> NDArray[Any]:

@@ -159,16 +159,17 @@ def cluster_figures(truth: Labels, assigned: Labels) -> Figures:
     }
 
 
-def half_width(residuals: ArrayLike, margin: float = 1.0) -> float:
+def half_width(residuals: ArrayLike, margin: float = 1.0, *, samples: int | None = None) -> float:
     """The half-width of a 95 % interval, from the errors on held-out samples.
 
     It is the wider of the conformal quantile, which needs 19 errors, and Student's interval
-    times `margin`, for which gross blunders are clipped.
+    times `margin`, for which gross blunders are clipped. Repeats add no degrees of freedom, so
+    give the number of `samples` if there are any.
     """
     sizes = np.sort(np.abs(np.ravel(residuals)))
     rank = int(np.ceil(0.95 * (len(sizes) + 1)))
     conformal = float(sizes[min(rank, len(sizes)) - 1])
-    student = special.stdtrit(len(sizes), 0.975) * rmse(np.minimum(sizes, 2 * conformal))
+    student = special.stdtrit(samples or len(sizes), 0.975) * rmse(np.minimum(sizes, 2 * conformal))
     return max(conformal, margin * float(student))
 
 

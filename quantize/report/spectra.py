@@ -14,6 +14,7 @@ from quantize.spectra.suspects import Suspect
 
 _FEW_SAMPLES = 50
 _MOST_LISTED = 100
+_LEAST_R2 = 0.25
 
 
 def calibration_report(manifest: Manifest, fit: Calibration) -> Report:
@@ -47,6 +48,15 @@ def cautions(fit: Calibration) -> Iterator[str]:
             f"Scans left out for gaps, no signal or no likeness to the rest: {len(unusable)}"
             f" ({listed(unusable)})."
         )
+    if empty := fit.data.empty_nm:
+        yield f"Wavelengths left out for gaps: {len(empty)} ({listed([f'{n:g}' for n in empty])})."
+    for each in (quantity.held_out for quantity in fit.quantities):
+        if (each.figures()["r2"] or 0) < _LEAST_R2:
+            yield (
+                f"{each.name}: the bundle does little better than a guess. Check its values"
+                f" ({min(each.truth):g} to {max(each.truth):g}) and that each is beside its own"
+                " scan, or add samples that differ more."
+            )
     for quantity in (each for each in fit.quantities if each.suspects):
         yield (
             f"{quantity.target.name}: the spectrum contradicts the laboratory for"

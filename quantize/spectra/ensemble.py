@@ -29,13 +29,15 @@ _STIFFNESS = 0.6  # how firmly stacking holds to the weights that each recipe ea
 class Ensemble:
     """A row of `coefficients` and an `offset` for each fold, and last for all the rows.
 
-    `weights` is (recipes, components) and `errors` the held-out RMSE of each.
+    `weights` is (recipes, components) and `errors` the held-out RMSE of each. `disagreement` is
+    the SD between the weighted recipes' results, on later rows if there are any.
     """
 
     coefficients: Floats
     offsets: Floats
     weights: Floats
     errors: Floats
+    disagreement: float
 
     def predict(self, features: Floats, fold: int = -1) -> Floats:
         predicted: Floats = features @ self.coefficients[fold] + self.offsets[fold]
@@ -94,7 +96,15 @@ def search(
         for train, row in zip(trains, coefficients, strict=True)
     ]
     rmse = np.sqrt(np.mean(np.concatenate(by_group, axis=2) ** 2, axis=2))
-    return Ensemble(coefficients, np.array(offsets), final, rmse)
+    apart = _disagreement(np.concatenate(by_time or by_group, axis=2), final)
+    return Ensemble(coefficients, np.array(offsets), final, rmse, apart)
+
+
+def _disagreement(errors: Floats, weights: Floats) -> float:
+    shares = weights.sum(axis=1)
+    used = shares > 0
+    by_recipe = (weights[:, None] @ errors)[used, 0] / shares[used, None]
+    return float(np.sqrt(np.mean(shares[used] @ (by_recipe - shares[used] @ by_recipe) ** 2)))
 
 
 def _validate(

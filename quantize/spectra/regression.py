@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edge.core.finding import Z95
 from edge.core.manifest import Quantity
 from edge.core.reading import Floats
 from edge.screening import pooling
@@ -15,8 +16,9 @@ from quantize.spectra.ensemble import Ensemble, search
 from quantize.spectra.recipes import Design
 from quantize.spectra.suspects import Suspect, wrong_values
 
-# An interval is used for longer than the weeks that set it, and drift grows.
-_DRIFT_MARGIN = 1.25
+# An interval is used for longer than the weeks that set it, and drift grows. It grows most where
+# good recipes already disagree; a single model cannot show that, and gets a larger margin.
+_DRIFT_MARGIN, _SINGLE_MODEL_MARGIN = 1.15, 1.25
 _RECIPES_NAMED = 6
 
 
@@ -51,8 +53,11 @@ def regress(
     for fold, (_, test) in enumerate(forward, len(grouped)):
         by_time[test] = ensemble.predict(features[test], fold)
         drifted.append((by_time - truth)[test])
-    errors = [(by_group - truth)[rows], *([np.concatenate(drifted)] if drifted else [])]
-    width = max(half_width(each, _DRIFT_MARGIN) for each in errors)
+    margin = _DRIFT_MARGIN if automatic else _SINGLE_MODEL_MARGIN
+    width = half_width((by_group - truth)[rows], margin, samples=count)
+    width = float(np.hypot(width, Z95 * ensemble.disagreement))
+    if drifted:
+        width = max(width, half_width(np.concatenate(drifted), margin))
     target = Quantity(
         name,
         width,

@@ -22,6 +22,7 @@ _SMOOTHING = 0.01  # of the channels
 # Prior variances, in those of the noise: of an update from the spectrum, and of a change of slope.
 _UPDATES = (0, 1, 3, 10)
 _SLOPES = (0, 0.1, 1)
+_PENALTIES = np.logspace(-5, 1, 19)  # of a ridge regression, in a row's mean square
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,3 +112,47 @@ class Update:
         terms = [dual @ amounts for dual in duals]
         offset = wanted.mean(axis=0) - slopes * results.mean(axis=0)
         return cls(slopes, Linear(dict(zip(views, terms, strict=True)), offset))
+
+    def pooled(
+        self, second: Paired, likes: Floats, wanted: Floats, share: float, errors: Floats
+    ) -> "Update":
+        """With up to `share` of each output from a calibration on both instruments.
+
+        `likes` are the first instrument's scans as the second would have taken them, those of
+        the transfer samples first, and `wanted` has a row for each. The calibration is asked to
+        give nothing for what differs between the two scans of a sample. Being straight, it counts
+        for less where it misses by more than the bundle's own `errors`, and not at all where
+        those are 0.
+        """
+        count, channels = second.values.shape
+        aims = np.vstack([_centred(wanted), _centred(wanted[:count]), 0 * wanted[:count]])
+        smooth = [
+            gaussian_filter1d(np.eye(channels), n * _SMOOTHING * channels, axis=1) for n in (1, 2)
+        ]
+        derivatives = np.diff(smooth, axis=2) * second.weights()[1:]
+        new, misses = {}, _centred(wanted)
+        for view in self.linear.terms:
+            real, made = view.apply(second.values), view.apply(likes)
+            rows = np.vstack([_centred(made), real, _centred(real - made[:count])])
+            fits = [each @ _ridge(rows @ each, aims) for each in derivatives]
+            new[view] = np.mean(fits, axis=0) / len(self.linear.terms)
+            misses = misses - _centred(made) @ new[view]
+        shares = share * np.minimum(1, errors**2 / (misses.var(axis=0) + 1e-30))
+        terms = {v: (1 - shares) * old + shares * new[v] for v, old in self.linear.terms.items()}
+        offset = (1 - shares) * self.linear.offset + shares * wanted[:count].mean(axis=0)
+        return Update((1 - shares) * self.slopes, Linear(terms, offset))
+
+
+def _centred(rows: Floats) -> Floats:
+    centred: Floats = rows - rows.mean(axis=0)
+    return centred
+
+
+def _ridge(rows: Floats, aims: Floats) -> Floats:
+    """Coefficients for each column of `aims`, under the penalty with the most evidence."""
+    squares, axes = np.linalg.eigh(rows @ rows.T)
+    penalties = squares.mean() * _PENALTIES
+    spreads, turned = squares[:, None] + penalties, axes.T @ aims
+    costs = np.log(turned.T**2 @ (1 / spreads) + 1e-30) + np.log(spreads).mean(axis=0)
+    coefficients: Floats = rows.T @ (axes @ (turned / spreads[:, costs.argmin(axis=1)]))
+    return coefficients

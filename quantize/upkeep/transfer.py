@@ -23,6 +23,7 @@ from quantize.spectra.views import Form
 from quantize.upkeep.standards import Standards
 
 _FOLDS = 10
+_MOST_POOLED = 300  # of the first instrument's other samples; the time grows as their cube
 _LEAST_AGREEMENT = 0.8  # of classes
 _BLUNDER = 2  # half-widths between the laboratory and the first instrument
 
@@ -44,9 +45,11 @@ def transfer(
 ) -> Transfer:
     """A bundle called `name` for the instrument of `second`."""
     manifest, model = bundle.manifest, _float_graph(bundle)
-    standards, data = standards.matched(second)
+    shared, data = standards.matched(second)
+    others = np.flatnonzero(~np.isin(standards.samples, shared.samples))
+    rest = standards.take(others[:: len(others) // _MOST_POOLED + 1])
     means = means_by(data.groups, data.values)
-    ours = standards.scans
+    ours = shared.scans
     theirs = Paired(data.wavelength_nm, means, Form.absorbance(means, data.signal))
     if min(np.ptp(each.values, axis=0).max() for each in (ours, theirs)) == 0:
         raise InputError("every sample has the same spectrum; scan samples that differ")
@@ -57,13 +60,23 @@ def transfer(
             " check --signal"
         )
     outputs = run_graph(model, ours.values).astype(float)
-    wanted = _wanted(manifest, standards, outputs)
+    wanted = _wanted(manifest, shared, outputs)
+    # A new calibration is worth up to half, as far as it has the samples that the old one had.
+    share = min(1, len(rest.samples) / manifest.training.get("samples", np.inf)) / 2
+    if share:
+        further = _wanted(manifest, rest, run_graph(model, rest.scans.values).astype(float))
 
     def fitted(some: Indices) -> bytes:
         mapping = Mapping.fit(ours.take(some), theirs.take(some))
         results = run_graph(model, mapping.apply(means[some])).astype(float)
         aim = np.where(np.isnan(wanted[some]), results, wanted[some])
-        return transferred_graph(model, mapping, Update.fit(theirs.take(some), results, aim))
+        update = Update.fit(theirs.take(some), results, aim)
+        if share:
+            back = Mapping.fit(theirs.take(some), ours.take(some))
+            likes = back.apply(np.vstack([ours.values[some], rest.scans.values]))
+            aims = np.nan_to_num(np.vstack([wanted[some], further]))
+            update = update.pooled(theirs.take(some), likes, aims, share, _errors(manifest))
+        return transferred_graph(model, mapping, update)
 
     everyone, held_out = np.arange(len(means)), np.zeros((len(data.values), manifest.width))
     for done, (train, test) in enumerate(grouped_folds(everyone, _FOLDS)):
@@ -89,7 +102,7 @@ def transfer(
         instrument=second.instrument or (manifest.instrument if same_axis else None),
         serial=second.serial,
         validation={each.name: each.figures() for _, each in checked},
-        training={"method": "transfer", "from": manifest.name, "samples": len(means)},
+        training={"method": "transfer", "from": manifest.name, "standards": len(means)},
         parent=bundle.sha256,
     )
     carried = make_bundle(described, fitted(everyone), synthetic_rows(data.values))
@@ -118,6 +131,14 @@ def _wanted(manifest: Manifest, standards: Standards, outputs: Floats) -> Floats
                 np.abs(gap) < _BLUNDER * target.half_width, gap / 2, 0
             )
     return wanted
+
+
+def _errors(manifest: Manifest) -> Floats:
+    """The validated RMSEP of each of the graph's columns; 0 for those that are no quantity."""
+    errors = np.zeros(manifest.width)
+    for name, span in manifest.columns().items():
+        errors[span] = manifest.validation.get(name, {}).get("rmsep") or 0
+    return errors
 
 
 def _checked(

@@ -11,6 +11,7 @@ from edge.core.errors import InputError
 from edge.screening.assay import Assay
 from quantize.data.calibration_set import calibration_set
 from quantize.data.metrics import rmse
+from quantize.report.spectra import cautions
 from quantize.spectra.calibration import calibrate
 from quantize.spectra.pls import pls_paths
 from tests.support.spectra_sets import bundle_of, milks, outcomes, scanned
@@ -86,9 +87,28 @@ def test_watered_milk_with_a_true_value_is_not_taken_for_a_blunder():
 
 def test_a_target_that_spectra_cannot_tell_gets_an_interval_as_wide_as_its_spread():
     noise = np.random.default_rng(0).normal(4, 1, 60)
-    fit = fitted(scanned(milks(60), COARSE, fat_pct=noise), 60).quantities[0]
-    assert fit.held_out.figures()["r2"] < 0.1
-    assert fit.target.half_width > 1.8
+    fit = fitted(scanned(milks(60), COARSE, fat_pct=noise), 60)
+    assert fit.quantities[0].held_out.figures()["r2"] < 0.1
+    assert fit.quantities[0].target.half_width > 1.8
+    assert "little better than a guess" in " ".join(cautions(fit))
+
+
+def test_repeats_under_names_of_their_own_are_not_split_by_validation():
+    repeats = [milk for milk in milks(12) for _ in range(3)]
+    assert calibration_set(scanned(repeats, COARSE), ["fat_pct"]).groups.tolist() == [
+        number // 3 for number in range(36)
+    ]
+    packs = scanned(milks(36), COARSE, fat_pct=np.repeat([0.1, 1.5, 3.5], 12))
+    assert len(set(calibration_set(packs, ["fat_pct"]).groups)) == 36
+
+
+def test_wavelengths_that_often_have_no_number_cost_no_scan():
+    scans = scanned(milks(80), COARSE)
+    scans.values[:, 20], scans.values[::3, 50:53], scans.values[4] = np.nan, np.inf, np.nan
+    fit = fitted(scans, 50)
+    assert fit.data.values.shape == (49, 96)
+    assert "Wavelengths left out for gaps: 4" in " ".join(cautions(fit))
+    assert rmse(errors_after(50, fit, scans)) < 0.15
 
 
 def test_spectra_without_noise_still_export():

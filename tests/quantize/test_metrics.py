@@ -94,6 +94,11 @@ def test_intervals_hold_the_next_error(count):
     assert 0.93 <= np.mean([abs(row[-1]) <= half_width(row[:-1]) for row in errors]) <= 0.985
 
 
+def test_repeats_do_not_pass_for_more_samples():
+    errors = np.array([-1.0, 1.0] * 3)
+    assert half_width(np.repeat(errors, 50), samples=6) == pytest.approx(half_width(errors))
+
+
 def test_no_split_divides_a_sample_or_a_group():
     samples, cows = list("aabbccddee"), list("1122233445")
     groups = linked_groups(samples, cows)

@@ -30,7 +30,7 @@ def test_later_weeks_are_measured_well_and_within_their_intervals(data, real):
     assert len(records) == 250
     assert np.mean([record["verdict"] != "measured" for record in records]) <= 0.05
     for name, worst, least in zip(
-        raw_milk.TARGETS, (0.092, 0.06, 0.11), (0.9, 0.9, 0.8), strict=True
+        raw_milk.TARGETS, (0.092, 0.06, 0.11), (0.9, 0.9, 0.88), strict=True
     ):
         truth = later.columns.numbers(name)
         value, low, high = np.array(

@@ -12,7 +12,7 @@ from edge.core.manifest import Classes, Quantity
 from edge.screening.assay import Assay
 from edge.sim.dish import write_photos
 from quantize.cli.measuring import Readings
-from quantize.data.calibration_set import calibration_set
+from quantize.data.calibration_set import calibration_set, read_scans
 from quantize.data.metrics import Predictions, rmse
 from quantize.spectra.calibration import calibrate
 from quantize.upkeep.adjustment import correct
@@ -172,6 +172,24 @@ def test_real_milk_with_an_opaque_band_survives_a_change_of_instrument(data):
     ten = standards.take(np.flatnonzero(np.isin(standards.samples, standards.pick(10))))
     carried = Assay(transfer(assay.bundle, ten, second, "second").bundle)
     assert rmse(fat_errors(carried, second)) < 1.3 * rmse(fat_errors(assay, first))
+
+
+def test_the_table_of_the_calibration_improves_a_transfer_between_unlike_instruments(data):
+    first, second = (
+        read_scans(data / "handhelds" / name, data / "handhelds/References.csv", "absorbance")
+        for name in ("Nirscan_nano.CSV", "Tellspec.CSV")
+    )
+    assay = Assay(bundle_of(calibrate(calibration_set(first, ["CP"]), "auto")))
+    standards = Standards.of(assay, first)
+    picked = np.isin(standards.samples, standards.pick(10))
+    ten = replace(second, values=np.where(picked[:, None], second.values, np.nan))
+
+    def error(given):
+        carried = Assay(transfer(assay.bundle, given, ten, "second").bundle)
+        results = [one.findings["CP"].value for one in outcomes(carried, second)]
+        return rmse((results - second.columns.numbers("CP"))[~picked])
+
+    assert error(standards) < 0.95 * error(standards.take(np.flatnonzero(picked)))
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,10 @@ def bundle_of(fit):
         name="milk",
         input=SpectrumInput(tuple(fit.data.wavelength_nm.tolist()), fit.data.signal),
         targets=tuple(each.target for each in fit.fits),
-        distances=fit.screen.distances,
+        distances=fit.distances,
         data="measured",
+        validation={each.target.name: each.held_out.figures() for each in fit.fits},
+        training={"samples": len(set(fit.data.samples))},
     )
     return calibration_bundle(fit, manifest)
 
