@@ -12,7 +12,7 @@ MIN_CROP_PX = 120  # what one unit of the compact network's last layer sees
 
 _MIN_STOCK_PX = 96
 _COMPACT_CROP_PX = 184  # two by two of those units
-_COMPACT_EPOCH_CROPS = 1536
+_COMPACT_EPOCH_CROPS = (1536, 3072)  # four a field, between these, and never fewer than one
 _COMPACT_RATE = 5e-3
 _PRETRAINED_RATE = 1e-4  # the paper's
 _SCRATCH_RATE = 1e-3
@@ -62,6 +62,7 @@ class Recipe:
             raise InputError("maxvit and coatnet train on whole fields; leave out --crop-px")
         # On single labels, the paper's attentive networks collapsed to one answer.
         power_set = attentive if self.power_set is None else self.power_set
-        one_pass = max(_COMPACT_EPOCH_CROPS, 2 * fields) if self.arch == COMPACT else fields
+        fewest, most = _COMPACT_EPOCH_CROPS
+        one_pass = max(fewest, min(4 * fields, most), fields) if self.arch == COMPACT else fields
         epoch_crops = self.epoch_crops or one_pass
         return replace(self, crop_px=crop_px, power_set=power_set, epoch_crops=epoch_crops)
