@@ -77,10 +77,16 @@ class Desk:
     def say(self, code: PromptCode, text: str, progress: tuple[int, int] | None = None) -> None:
         self.board.show(prompt=Prompt(code, text), progress=progress)
 
-    def ask(self, code: PromptCode, text: str, give_up: Callable[[], bool] = bool) -> bool:
+    def ask(
+        self,
+        code: PromptCode,
+        text: str,
+        give_up: Callable[[], bool] = bool,
+        steps: tuple[str, ...] = (),
+    ) -> bool:
         """Wait until the operator confirms (True), or until `give_up` says so (False)."""
         self.beat()  # an earlier press does not answer this prompt
-        self.board.show(prompt=Prompt(code, text, confirm=True), progress=None)
+        self.board.show(prompt=Prompt(code, text, confirm=True, steps=steps), progress=None)
         while self.asking:
             if give_up():
                 self.board.show(prompt=None)

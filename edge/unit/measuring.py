@@ -9,7 +9,6 @@ import msgspec
 
 from edge.core.errors import DeviceError, UnusableReading
 from edge.core.finding import Screening
-from edge.core.micrograph_input import MicrographInput
 from edge.core.reading import Micrograph, Photo, Reading, Sample, Spectrum
 from edge.core.record import Record
 from edge.core.wording import _
@@ -135,7 +134,7 @@ class Measuring:
         ):
             pour.magnify(
                 devices.microscope,
-                _fields(screener.assays),
+                screener.assays,
                 lambda planned: hurry and own.settled(Micrograph, planned),
             )
             screening = whole.screening()
@@ -151,7 +150,7 @@ class Measuring:
         self._scan_fully(pour, screener, collection)
         pour.finish()
         if devices.microscope and job.microscope:
-            pour.magnify(devices.microscope, _fields(screener.assays), lambda _planned: False)
+            pour.magnify(devices.microscope, screener.assays, lambda _planned: False)
         if not collection.sound():
             raise UnusableReading(_("No instrument took a reading. Ask for the microscope."))
         found = Screener(screener.assays).screen(_sample(record, collection.sound()))
@@ -171,11 +170,6 @@ def _check_cream(trial: Trial, assays: Sequence[Assay]) -> None:
                 if len(repeats[0]) > 1:
                     require_no_cream(*repeats, target.half_width)
                 return
-
-
-def _fields(assays: Sequence[Assay]) -> int:
-    specs = [a.manifest.input for a in assays if isinstance(a.manifest.input, MicrographInput)]
-    return max(spec.fields for spec in specs or [MicrographInput(1.0)])
 
 
 def _sample(record: Record, readings: list[Reading]) -> Sample:

@@ -6,15 +6,18 @@ from concurrent.futures import Executor, Future
 import numpy as np
 
 from edge.core.errors import UnusableReading
+from edge.core.micrograph_input import MicrographInput
 from edge.core.reading import Reading, Spectrum
 from edge.core.wording import _
 from edge.instruments.camera import Camera
 from edge.instruments.spectrometer import Spectrometer
+from edge.screening.assay import Assay
 from edge.screening.trial import Trial
 from edge.store.raw import pack_reading
 from edge.unit.collection import Collection
 from edge.unit.config import Routine
 from edge.unit.desk import Desk
+from edge.unit.shelf import steps_for
 
 _LEAST_REPEATS = 2
 _DRIFT_SD = 4.0
@@ -52,9 +55,14 @@ class Pour:
 
         self._repeat(take, planned, settled)
 
-    def magnify(self, microscope: Camera, planned: int, settled: Callable[[int], bool]) -> None:
-        """As `scan`, for fields of a slide."""
-        self._desk.ask("slide", _("Put a slide of this milk under the microscope and focus."))
+    def magnify(
+        self, microscope: Camera, assays: Sequence[Assay], settled: Callable[[int], bool]
+    ) -> None:
+        """As `scan`, for as many fields of a slide as the assays want, prepared as they say."""
+        specs = {a: s for a in assays if isinstance(s := a.manifest.input, MicrographInput)}
+        planned = max(spec.fields for spec in specs.values() or [MicrographInput(1.0)])
+        text = _("Put a slide of this milk under the microscope and focus.")
+        self._desk.ask("slide", text, steps=steps_for(list(specs)))
 
         def take(taken: int) -> Reading:
             if taken:

@@ -1,5 +1,6 @@
 """The installed bundles and rules, loaded and ready to judge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import msgspec
 from edge.core.bundle import Bundle
 from edge.core.errors import DeviceError, InputError
 from edge.core.manifest import Quantity, SpectrumInput
+from edge.core.reading import Micrograph
 from edge.core.wording import _
 from edge.runtimes import Runner
 from edge.screening.assay import Assay
@@ -69,20 +71,25 @@ class Shelf:
         }
 
     def preparation(self, usual_milk: str) -> dict[str, tuple[str, ...]]:
-        """The bundles' steps, for each milk type that has a bundle."""
+        """The steps for the dish, for each milk type that has a bundle."""
         selection = self.index.current
         milks = [milk_key(usual_milk), *(s.milk for s in selection.bundles), *selection.rules]
         steps = {}
         for milk in filter(None, milks):
             if slots := selection.bundles_for(milk):
-                manifests = [self.assays[slot.sha256].manifest for slot in slots]
-                said = [_(step) for manifest in manifests for step in manifest.preparation]
-                if ranges := [m.temperature_c for m in manifests if m.temperature_c]:
-                    low, high = max(r[0] for r in ranges), min(r[1] for r in ranges)
-                    text = _("The milk must be at {low:g} to {high:g} °C.")
-                    said.append(text.format(low=low, high=high))
-                steps[milk] = tuple(dict.fromkeys(said))
+                assays = [self.assays[slot.sha256] for slot in slots]
+                steps[milk] = steps_for([a for a in assays if a.kind is not Micrograph])
         return steps
+
+
+def steps_for(assays: Sequence[Assay]) -> tuple[str, ...]:
+    """How these assays' bundles want the milk prepared."""
+    manifests = [assay.manifest for assay in assays]
+    said = [_(step) for manifest in manifests for step in manifest.preparation]
+    if ranges := [m.temperature_c for m in manifests if m.temperature_c]:
+        low, high = max(r[0] for r in ranges), min(r[1] for r in ranges)
+        said.append(_("The milk must be at {low:g} to {high:g} °C.").format(low=low, high=high))
+    return tuple(dict.fromkeys(said))
 
 
 def _corrected(assay: Assay, corrections: Corrections) -> Assay:

@@ -19,6 +19,7 @@ class Prompt(msgspec.Struct, frozen=True):
     code: PromptCode
     text: str
     confirm: bool = False
+    steps: tuple[str, ...] = ()
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -29,7 +30,7 @@ class Fault(msgspec.Struct, frozen=True):
 class Status(msgspec.Struct, frozen=True):
     """`progress` is the readings taken and the most that may be needed.
 
-    `preparation` holds the bundles' steps for each milk type that has a bundle; a unit with
+    `preparation` holds the steps for the dish, for each milk type that has a bundle; a unit with
     none is not `calibrated`. `lot_needs` is how many more dishes set the lot's target.
     """
 

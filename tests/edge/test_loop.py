@@ -205,8 +205,12 @@ def test_the_microscope_runs_only_when_the_operator_or_the_rules_ask(tmp_path):
         def kinds(milk, **job):
             return set(map(type, rig.unit.journal.readings(rig.deliver(milk, **job).seq)))
 
+        asked = []
+        rig.unit.watch(lambda status: status.prompt and asked.extend(status.prompt.steps))
         assert kinds(Milk()) == {Spectrum, Photo}
+        assert "stain" not in " ".join([*asked, *rig.unit.status().preparation["cow"]])
         assert kinds(Milk(), microscope=True) == {Spectrum, Photo, Micrograph}
+        assert "stain" in asked[0]
         rig.unit.install_rules(rules_path("demo").read_bytes())
         assert Micrograph in kinds(Milk())
         assert Micrograph not in kinds(None)
