@@ -13,6 +13,8 @@ Side = Annotated[int, Meta(ge=16, le=16_384)]
 Pin = Annotated[int, Meta(ge=1, le=40)]
 Framing = Annotated[str, Meta(pattern="^[78][NEO][12]$")]
 
+_NOT_GPIO = {1, 2, 4, 6, 9, 14, 17, 20, 25, 27, 28, 30, 34, 39}
+
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
@@ -54,6 +56,8 @@ class CameraConfig(_Section, frozen=True, kw_only=True):
     timeout_s: Seconds = 10.0
 
     def __post_init__(self) -> None:
+        if isinstance(self.device, str) and self.device.isdecimal():
+            msgspec.structs.force_setattr(self, "device", int(self.device))
         for driver, key in (("usb", "white_balance_k"), ("picamera2", "colour_gains")):
             if (self.driver == driver) != (getattr(self, key) is not None):
                 raise ValueError(f"a {driver} camera needs `{key}`, and no other takes it")
@@ -99,6 +103,11 @@ class PinsConfig(_Section, frozen=True):
         pins = self.inputs + self.outputs
         if len(set(pins)) < len(pins):
             raise ValueError("a pin is given two jobs")
+        if wrong := _NOT_GPIO.intersection(pins):
+            raise ValueError(
+                f"pin {min(wrong)} is power, ground or reserved; "
+                "give its position on the header, not its GPIO number"
+            )
 
     @property
     def inputs(self) -> list[int]:

@@ -42,7 +42,7 @@ class NeoSpectra(Spectrometer):
     def reference(self, *, afresh: bool = False) -> Spectrum:
         with self._talking():
             self.referenced = False
-            if status := wire.status(self._ask(Operation.BACKGROUND)):
+            if status := self._ask(Operation.BACKGROUND)[0]:
                 raise OSError(_("the background scan gave status {status}").format(status=status))
             check = self._sample()
         check_white(check.values)
@@ -56,7 +56,7 @@ class NeoSpectra(Spectrometer):
 
     def _sample(self) -> Spectrum:
         body = self._ask(Operation.SAMPLE)
-        if status := wire.status(body):
+        if status := wire.scan_status(body):
             # The codes are not published. A kit that restarted has lost its background.
             self.referenced = False
             raise OSError(_("the scan gave status {status}").format(status=status))
@@ -69,7 +69,7 @@ class NeoSpectra(Spectrometer):
         self._sockets.append(self._dial(self._port))
         self._deadline(_CONNECT_S).pause(_BETWEEN_CONNECTIONS_S)
         self._sockets.append(self._dial(self._port + 1))
-        if (status := wire.status(self._ask(Operation.CHECK_BOARD))) not in _HEALTHY:
+        if (status := self._ask(Operation.CHECK_BOARD)[0]) not in _HEALTHY:
             raise OSError(_("the board check gave status {status}").format(status=status))
         module_id = self._ask(Operation.MODULE_ID).partition(b"\0")[0]
         self._identify(module_id.decode("ascii", "replace").strip())

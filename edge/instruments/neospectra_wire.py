@@ -38,9 +38,9 @@ def request(operation: Operation, scan_time_ms: int, points: int) -> bytes:
     return REQUEST.pack(operation, 0, 0, _PADDING_32K, scan_time_ms, POINTS.index(points) + 1, 0, 0)
 
 
-def status(body: bytes) -> int:
-    """The status at the head of a reply: the first word of a spectrum, or else the first byte."""
-    return int(LENGTH.unpack_from(body)[0]) if len(body) == SPECTRUM.itemsize else body[0]
+def scan_status(body: bytes) -> int:
+    """A word, even in a body cut short by an error. Other replies have theirs in the first byte."""
+    return int.from_bytes(body[:4], "little")
 
 
 def parse_spectrum(body: bytes) -> tuple[Floats, Floats]:

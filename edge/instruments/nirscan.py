@@ -10,7 +10,7 @@ from edge.core.reading import Floats, Spectrum
 from edge.core.wording import _
 from edge.instruments import nirscan_wire as wire
 from edge.instruments.config import SerialConfig, SpectrometerConfig
-from edge.instruments.device import Heartbeat
+from edge.instruments.device import BEAT_S, Heartbeat
 from edge.instruments.nirscan_wire import Command
 from edge.instruments.serial_line import SerialLine
 from edge.instruments.spectrometer import Spectrometer, check_white
@@ -21,6 +21,11 @@ _REPLY_S = 2.0
 _SCAN_S = 10.0
 _LONGEST_SCAN_S = 600.0
 _POLL_S = 0.02
+_STARTS = (Command.START_SCAN, Command.INTERPRET)
+
+
+class _Refused(OSError):
+    """The device was busy, got a garbled request, or would not obey."""
 
 
 class Nirscan(Spectrometer):
@@ -110,7 +115,7 @@ class Nirscan(Spectrometer):
             raise OSError(_("it scanned at gain {gain}, which was not asked for").format(gain=gain))
         try:
             return self._download()
-        except TimeoutError:
+        except (TimeoutError, _Refused):
             # Asking for a lost piece again would give the next; only interpreting rewinds.
             return self._download()
 
@@ -145,6 +150,17 @@ class Nirscan(Spectrometer):
         return int.from_bytes(self._ask(command, data)[:4], "little")
 
     def _ask(self, command: Command, data: bytes = b"") -> bytes:
+        """Noise may spoil a request or its reply, so what is safe to repeat gets a second try."""
+        try:
+            return self._exchange(command, data)
+        except (TimeoutError, _Refused) as error:
+            maybe_started = isinstance(error, TimeoutError) and command in _STARTS
+            if maybe_started or command is Command.NEXT_PIECE:
+                raise
+        self._deadline(_REPLY_S).pause(BEAT_S)
+        return self._exchange(command, data)
+
+    def _exchange(self, command: Command, data: bytes) -> bytes:
         sequence, buffer = next(self._sequence), bytearray()
         deadline = self._deadline(min(_REPLY_S, self._scan_s))
         self._line.discard()
@@ -154,7 +170,7 @@ class Nirscan(Spectrometer):
             while frame := wire.take_frame(buffer):
                 # An error frame's payload may be left over from an earlier reply.
                 if frame.flags & (wire.ERROR | wire.BUSY):
-                    raise OSError(_("it refused {request}").format(request=command.name))
+                    raise _Refused(_("it refused {request}").format(request=command.name))
                 if frame.sequence == sequence and frame.payload.startswith(command.key):
                     return frame.payload[2:]
 

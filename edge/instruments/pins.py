@@ -61,11 +61,14 @@ class Pins(Device):
         self._config, self._gpio = config, gpio
         self._on_press, self._on_low_battery = on_press, on_low_battery
         self._claimed: list[int] = []
+        self._lit = False
         self._sound: deque[bool] = deque()
         self._stopped = threading.Event()
         self._poller: threading.Thread | None = None
 
     def lamp(self, on: bool) -> None:
+        """It stays so if the pins are set up again after a fault."""
+        self._lit = on
         with self._talking(), _plain_errors():
             self._set(self._config.lamp, on)
 
@@ -101,6 +104,7 @@ class Pins(Device):
             for pin in config.inputs:
                 gpio.setup(pin, gpio.IN, pull_up_down=gpio.PUD_UP)
                 self._claimed.append(pin)
+            self._set(config.lamp, self._lit)
             # A button that is stuck down at the start is not a press; a flat battery is flat.
             stuck = bool(config.button) and not gpio.input(config.button)
         contacts = {

@@ -9,8 +9,10 @@ from edge.instruments.config import ScaleConfig
 from edge.instruments.device import Heartbeat, no_heartbeat
 from edge.instruments.serial_line import SerialDevice
 
-# With no stability flag, this many equal lines in a row make a weight.
-STEADY_LINES = 5
+# The equal lines in a row that make a weight. One is not enough even with a stability flag,
+# since a line has no checksum, and still looks like a number if it loses a digit.
+_EQUAL_LINES = {True: 2, None: 5}
+_BACKLOG_S = 0.1
 
 _LINE = re.compile(
     rb"(?:(?P<status>ST|US),(?:(?:GS|NT),?)?)? *(?P<sign>[-+]?) *"
@@ -43,6 +45,9 @@ class Scale(SerialDevice):
     def weigh(self) -> float:
         """A steady weight in kg, sent after this call."""
         with self._talking():
+            # While nobody reads, a USB adapter keeps old lines, and sends them once there is room.
+            self._line.discard()
+            self._deadline(self._timeout_s).pause(_BACKLOG_S)
             self._line.discard()
             kg = self._steady_kg()
         if kg < 0:
@@ -68,5 +73,5 @@ class Scale(SerialDevice):
                     raise UnusableReading(_("The scale is overloaded. Weigh the milk in parts."))
                 if weight := parse_line(line.removesuffix(b"\r")):
                     last, repeats = weight, repeats + 1 if weight == last else 1
-                    if weight.stable or (weight.stable is None and repeats >= STEADY_LINES):
+                    if repeats == _EQUAL_LINES.get(weight.stable):
                         return weight.kg

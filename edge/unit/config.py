@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from edge.core.messages import UnitName
 from edge.files.settings import read_toml
@@ -61,4 +62,10 @@ class UnitConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_onl
 
 def load_config(path: Path) -> UnitConfig:
     """Paths in the file are relative to it."""
-    return read_toml(path, UnitConfig)
+    config = read_toml(path, UnitConfig)
+    if spectrometer := config.spectrometer:
+        scheme, _, place = spectrometer.url.partition("://")
+        if scheme.lower() == "folder" and place:
+            url = f"folder://{path.absolute().parent / place}"
+            return replace(config, spectrometer=replace(spectrometer, url=url))
+    return config

@@ -112,3 +112,8 @@ def test_a_white_that_does_not_read_one_is_refused(check):
 def test_a_bad_address_is_refused_before_anything_is_dialled(place):
     with pytest.raises(InputError, match="not an instrument URL"):
         open_spectrometer(SpectrometerConfig(f"neospectra://{place}"))
+
+
+@pytest.mark.parametrize("size", [4, 8, 65544])
+def test_a_scan_s_status_is_a_whole_word_in_a_body_of_any_size(size):
+    assert wire.scan_status(bytes.fromhex("2C010000").ljust(size, b"\x77")) == 300

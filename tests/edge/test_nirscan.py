@@ -149,6 +149,41 @@ def test_a_lost_piece_is_fetched_again_without_another_scan():
     assert window.views == 3
 
 
+@pytest.mark.parametrize(
+    ("command", "answer"),
+    [
+        (Command.VERSIONS, TIMED_OUT),
+        (Command.START_SCAN, framed("60000000 60000000")),  # busy
+        (Command.SCAN_STATE, b""),
+        (Command.NEXT_PIECE, framed("D0000000 D0000000")),
+    ],
+)
+def test_one_spoilt_request_does_not_cost_the_reading(command, answer):
+    window, due = Window(), [answer]
+    with nano(window) as (emulator, device):
+        obey = emulator._answer
+
+        def spoil(request):
+            if due and request[12:14] == command.key:
+                emulator._write(due.pop())
+            else:
+                obey(request)
+
+        emulator._answer = spoil
+        device.reference()
+        window.values = np.linspace(0.1, 0.9, 257)
+        assert device.scan().values == pytest.approx(window.values, abs=1e-5)
+    assert (due, window.views) == ([], 3)
+
+
+def test_a_lasting_refusal_is_a_named_fault():
+    with (
+        nano(Window(), configuration=9) as (_, device),
+        pytest.raises(DeviceError, match="refused SELECT_CONFIGURATION"),
+    ):
+        device.connect()
+
+
 def test_a_dark_white_and_a_changed_axis_leave_no_reference():
     window = Window(0.0)
     with nano(window) as (_, device):

@@ -68,14 +68,22 @@ def test_the_lamp_goes_off_at_the_start_and_after_an_exception(gpio):
 
 
 def test_a_library_fault_is_named_and_the_next_call_recovers(gpio):
-    with pytest.raises(DeviceError, match="channel 2 is not a GPIO pin"):
-        Pins(PinsConfig(lamp=2), gpio=gpio).connect()
     with Pins(WIRING, gpio=gpio) as pins:
         pins.connect()
         gpio.cleanup(WIRING.lamp)
-        with pytest.raises(DeviceError, match="group gpio"):
+        with pytest.raises(DeviceError, match="has not been set up.*group gpio"):
             pins.lamp(True)
         pins.lamp(True)
+        assert gpio.level(WIRING.lamp) == gpio.HIGH
+
+
+def test_the_lamp_is_lit_again_after_another_pin_s_fault(gpio):
+    with Pins(WIRING, gpio=gpio) as pins:
+        pins.lamp(True)
+        gpio.cleanup(WIRING.red)
+        with pytest.raises(DeviceError):
+            pins.show("fail")
+        pins.show(None)
         assert gpio.level(WIRING.lamp) == gpio.HIGH
 
 

@@ -83,9 +83,18 @@ def test_a_scale_with_no_good_weight_says_why(lines, error, message, monkeypatch
         weigh(lines, monkeypatch)
 
 
-def test_a_line_cut_by_the_start_of_reading_is_not_a_weight():
+@pytest.mark.parametrize(
+    ("backlog", "lines"),
+    [
+        (b"", b"00.824 Kg\r\n" + b"+00010.824 Kg\r\n" * 5 + b"+000"),
+        (b"", b"\r\nST,GS,  0.824kg\r\n" + b"ST,GS,  10.824kg\r\n" * 2),
+        (b"+00033.000 Kg\r\n" * 17, b"+00010.824 Kg\r\n" * 6),
+    ],
+    ids=["cut by the start of reading", "short of a digit", "kept by the adapter"],
+)
+def test_a_line_that_only_looks_like_the_weight(backlog, lines):
     with ScaleEmulator(lambda: 0) as emulator:
-        pieces = [b"00.824 Kg\r\n" + b"+00010.824 Kg\r\n" * 5 + b"+000"]
+        pieces = [lines, backlog]
         emulator.line = lambda: ""
         config = ScaleConfig(emulator.port, 2400, timeout_s=60)
         with Scale(config, lambda: pieces and emulator._write(pieces.pop())) as scale:

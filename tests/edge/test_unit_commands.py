@@ -60,12 +60,20 @@ def test_the_example_holds_real_settings_and_shows_the_real_defaults(tmp_path):
         ("[routine]\npositions = 1", "positions"),
         ("[routine]\nreference_min = nan", "reference_min"),
         ("[spectrometer]", "url"),
+        ("[pins]\nbutton = 17", "pin 17 .* not its GPIO number"),
         ('milk = " "', "milk"),
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, more, named):
     with pytest.raises(InputError, match=named):
         load_config(configure(tmp_path, more))
+
+
+def test_a_watched_folder_is_beside_the_file_and_a_quoted_number_is_a_number(tmp_path):
+    camera = 'driver = "jetson"\ndevice = "0"\nwidth = 64\nheight = 64\nexposure_us = 9\ngain = 1'
+    more = f'[spectrometer]\nurl = "folder://inbox"\n[dish_camera]\n{camera}'
+    config = load_config(configure(tmp_path, more))
+    assert (config.spectrometer.url, config.dish_camera.device) == (f"folder://{tmp_path}/inbox", 0)
 
 
 def test_run_tells_systemd_refuses_a_second_copy_and_stops_cleanly(tmp_path, systemd, monkeypatch):
