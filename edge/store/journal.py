@@ -235,7 +235,14 @@ class Journal:
 
     def recall(self, key: str, schema: type[T], default: T) -> T:
         rows = self._rows("SELECT value FROM state WHERE key = ?", [key])
-        return msgspec.json.decode(rows[0][0], type=schema) if rows else default
+        try:
+            return msgspec.json.decode(rows[0][0], type=schema) if rows else default
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            # Rebuilding the journal would keep the value, not knowing its schema.
+            with suppress(StorageError), self._writing() as db:
+                db.execute("DELETE FROM state WHERE key = ?", [key])
+            self.damaged = True
+            return default
 
     def remember(self, key: str, value: object) -> None:
         """Keep a small value, durably."""
@@ -245,6 +252,8 @@ class Journal:
     def _open(self, *, read_only: bool) -> None:
         self._readers: list[sqlite3.Connection] = []
         with self._faults():
+            if self.path.exists() and not self.path.stat().st_size:  # SQLite would start afresh
+                raise sqlite3.DatabaseError("the file is empty")
             self._db = connect(self.path, read_only=read_only)
         try:
             with self._faults():

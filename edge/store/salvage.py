@@ -1,5 +1,6 @@
 """Rebuilding a damaged journal from the rows that can still be read."""
 
+import errno
 import itertools
 import os
 import shutil
@@ -14,12 +15,20 @@ import msgspec
 
 from edge.core.record import Entry
 from edge.instruments.device import Heartbeat, no_heartbeat
-from edge.store.schema import connect, migrate, named_faults
+from edge.store.schema import (
+    StorageCode,
+    StorageError,
+    connect,
+    migrate,
+    named_faults,
+    storage_error,
+)
 
 _COMPANIONS = ("-wal", "-shm")
 # Rows are sought past a broken page until this many numbers in a row have given nothing.
 _LONGEST_HOLE = 100_000
 _AT_ONCE = {"entries": 500, "raw": 1, "raw_ranks": 500}
+_FAULTS: dict[int | None, StorageCode] = {errno.ENOSPC: "disk-full", errno.EROFS: "read-only"}
 
 
 def salvage(path: Path, heartbeat: Heartbeat = no_heartbeat) -> Path:
@@ -28,6 +37,16 @@ def salvage(path: Path, heartbeat: Heartbeat = no_heartbeat) -> Path:
     Entries keep their ids and numbers. The journal goes on under a new id, since the newest
     numbers may be among the lost.
     """
+    try:
+        return _replace(path, heartbeat)
+    except StorageError:
+        raise
+    except OSError as error:  # a card that damages files is often full or read-only too
+        code = _FAULTS.get(error.errno, "disk-error")
+        raise storage_error(code, path, str(error.strerror)) from error
+
+
+def _replace(path: Path, heartbeat: Heartbeat) -> Path:
     rebuilt = path.with_name(f"{path.name}.rebuilt")
     for suffix in ("", *_COMPANIONS):
         Path(f"{rebuilt}{suffix}").unlink(missing_ok=True)
@@ -80,6 +99,9 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, heartbeat: Heartbeat
                 if table == "entries":
                     msgspec.json.decode(row[6], type=Entry)
                 new.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+    # A lost entry's number may be given again, and the new entry must not inherit its readings.
+    for table in ("raw", "raw_ranks"):
+        new.execute(f"DELETE FROM {table} WHERE seq NOT IN (SELECT seq FROM entries)")
     new.execute("INSERT INTO spans SELECT min(seq), journal FROM entries GROUP BY journal")
     with suppress(sqlite3.DatabaseError):
         state = old.execute("SELECT * FROM state WHERE key != 'home'").fetchall()

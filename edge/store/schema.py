@@ -60,16 +60,24 @@ def named_faults(path: Path) -> Iterator[None]:
     except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
         # Python 3.10 gives SQLite's message but not its code.
         said = str(error)
-        code: StorageCode
+        code: StorageCode = "disk-error"
         if not isinstance(error, sqlite3.OperationalError | sqlite3.ProgrammingError):
-            code, text = "journal-damaged", _("The journal in {folder} is damaged.")
+            code = "journal-damaged"
         elif "full" in said:
-            code, text = "disk-full", _("The disk is full. Free some space in {folder}.")
+            code = "disk-full"
         elif "readonly" in said or "unable to open" in said:
-            code, text = "read-only", _("{folder} cannot be written. Check or replace the card.")
-        else:
-            code, text = "disk-error", _("The disk failed at {folder}. Check or replace the card.")
-        raise StorageError(code, f"{text.format(folder=path.parent)} ({said})") from error
+            code = "read-only"
+        raise storage_error(code, path, said) from error
+
+
+def storage_error(code: StorageCode, path: Path, said: str) -> StorageError:
+    text = {
+        "journal-damaged": _("The journal in {folder} is damaged."),
+        "disk-full": _("The disk is full. Free some space in {folder}."),
+        "read-only": _("{folder} cannot be written. Check or replace the card."),
+        "disk-error": _("The disk failed at {folder}. Check or replace the card."),
+    }[code]
+    return StorageError(code, f"{text.format(folder=path.parent)} ({said})")
 
 
 def connect(path: Path, *, read_only: bool) -> sqlite3.Connection:

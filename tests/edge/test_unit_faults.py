@@ -1,5 +1,6 @@
 """Whatever fails, there is no verdict on an old reading and none that is not recorded."""
 
+import errno
 import shutil
 import sqlite3
 from concurrent.futures import wait
@@ -167,8 +168,11 @@ def test_readings_are_pruned_only_when_the_disk_demands_it(tmp_path, monkeypatch
         (lambda content: bytes(4096) + content[4096:], 12),
         (lambda content: content.replace(b'"supplier":"4"', bytes(14)), 11),
         (lambda content: content[: -3 * 4096], 8),
+        (lambda content: b"", 0),
+        (lambda content: content[:4096] + bytes(4096) + content[8192:], 0),
+        (lambda content: content.replace(b'"serial":', bytes(9)), 12),
     ],
-    ids=["first page", "one entry", "cut short"],
+    ids=["first page", "one entry", "cut short", "emptied", "entries but not readings", "a note"],
 )
 def test_a_damaged_journal_is_put_aside_and_salvaged(tmp_path, monkeypatch, harm, least_saved):
     monkeypatch.setattr("edge.store.salvage._LONGEST_HOLE", 100)
@@ -184,6 +188,21 @@ def test_a_damaged_journal_is_put_aside_and_salvaged(tmp_path, monkeypatch, harm
         after = rig.deliver(Milk())
         assert after.entry.verdict == "pass" and after.journal != results[0].journal
     assert (tmp_path / f"damaged-1-{FILE}").exists()
+
+
+def test_damage_that_cannot_be_mended_yet_is_a_named_fault(tmp_path, monkeypatch):
+    def refuse(*_paths):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    with Rig(tmp_path, rules="demo") as rig:
+        earlier = rig.deliver(Milk())
+        monkeypatch.setattr("edge.store.salvage.os.link", refuse)
+        rig.unit.journal.damaged = True
+        rig.wait_for(lambda status: status.fault and status.fault.code == "read-only")
+        monkeypatch.undo()
+        well_again(rig)
+        assert rig.deliver(Milk()).entry.verdict == "pass"
+        assert rig.unit.journal.get(earlier.seq) == earlier
 
 
 def test_a_second_unit_on_the_same_data_is_refused(tmp_path):
