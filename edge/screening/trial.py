@@ -97,6 +97,8 @@ class Trial:
         if outcome.unusable:
             return
         rows = self._rows[assay]
+        if outcome.scattered:  # it is least if all that remain fall on the mean
+            yield assay.conclude(rows + [mean_row(rows)] * (planned - taken))
         for classes, span in assay.classes:
             if (outcome.findings[classes.name].probability or 0) < _SURE:
                 count = len(rows) * planned // taken

@@ -227,6 +227,7 @@ def test_scanning_stops_early_only_away_from_the_limit():
     assert settled(4.0, 4.02) and settled(2.0, 2.02)
     assert not settled(4.0)
     assert not settled(3.1, 3.08)
+    assert not settled(5.0, 5.5)  # they disagree, but more scans could outweigh a stray one
 
 
 def test_a_photo_of_the_same_quantity_is_not_taken_for_the_scans_repeats():
