@@ -29,8 +29,8 @@ class CalibrationSet:
     """A row for each usable scan. A target is numbers (NaN if unknown) or classes ("" if so).
 
     `rows` are their numbers among the scans that were read.
-    `unusable` names the samples of scans that were left out for gaps or for being flat, and `empty_nm`
-    the channels that were left out for gaps.
+    `unusable` names the samples of scans that were left out for gaps or for being flat, and
+    `empty_nm` the channels that were left out for gaps.
     """
 
     wavelength_nm: Floats
