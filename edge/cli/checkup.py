@@ -113,12 +113,13 @@ def _journal(config: UnitConfig) -> str:
         with named_faults(path), closing(connect(path, read_only=True)) as db:
             if (found := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise DeviceError(f"{path} is damaged ({found})")
+        with Journal(path, read_only=True) as journal:
+            failure, count = Chart.read(journal).failure, journal.last_seq
     except DeviceError as error:
         raise DeviceError(f"{error} Keep a copy of it, then restore the last backup.") from error
-    with Journal(path, read_only=True) as journal:
-        if failure := Chart.read(journal).failure:
-            raise DeviceError(f"The last check sample failed, so there are no verdicts. {failure}")
-        return f"{journal.last_seq} entries"
+    if failure:
+        raise DeviceError(f"The last check sample failed, so there are no verdicts. {failure}")
+    return f"{count} entries"
 
 
 def _clock() -> str:

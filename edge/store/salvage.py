@@ -27,6 +27,7 @@ from edge.store.schema import (
 _COMPANIONS = ("-wal", "-shm")
 # Rows are sought past a broken page until this many numbers in a row have given nothing.
 _LONGEST_HOLE = 100_000
+_PAGE_OF_ROWS = 0x0D  # SQLite's mark for a leaf of a table
 _AT_ONCE = {"entries": 500, "raw": 1, "raw_ranks": 500}
 _FAULTS: dict[int | None, StorageCode] = {errno.ENOSPC: "disk-full", errno.EROFS: "read-only"}
 
@@ -54,11 +55,16 @@ def _replace(path: Path, heartbeat: Heartbeat) -> Path:
         with closing(connect(rebuilt, read_only=False)) as new:
             migrate(new, rebuilt)
             (page_size,) = new.execute("PRAGMA page_size").fetchone()
+        blank = rebuilt.read_bytes()
         with (
-            _legible(path, rebuilt.read_bytes()[:page_size]) as old,
+            _legible(path, blank[:page_size]) as old,
             closing(connect(rebuilt, read_only=False)) as new,
             new,
         ):
+            try:
+                old.execute("SELECT count(*) FROM entries NOT INDEXED").fetchone()
+            except sqlite3.DatabaseError:
+                _insert(new, "entries", _loose_entries(path, blank, page_size, heartbeat))
             _copy(old, new, heartbeat)
 
     names = (path.with_name(f"damaged-{n}-{path.name}") for n in itertools.count(1))
@@ -94,11 +100,7 @@ def _legible(path: Path, first_page: bytes) -> Iterator[sqlite3.Connection]:
 
 def _copy(old: sqlite3.Connection, new: sqlite3.Connection, heartbeat: Heartbeat) -> None:
     for table in _AT_ONCE:
-        for row in _readable(old, table, heartbeat):
-            with suppress(sqlite3.IntegrityError, msgspec.DecodeError, TypeError):
-                if table == "entries":
-                    msgspec.json.decode(row[6], type=Entry)
-                new.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        _insert(new, table, _readable(old, table, heartbeat))
     # A lost entry's number may be given again, and the new entry must not inherit its readings.
     for table in ("raw", "raw_ranks"):
         new.execute(f"DELETE FROM {table} WHERE seq NOT IN (SELECT seq FROM entries)")
@@ -106,6 +108,31 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, heartbeat: Heartbeat
     with suppress(sqlite3.DatabaseError):
         state = old.execute("SELECT * FROM state WHERE key != 'home'").fetchall()
         new.executemany("INSERT INTO state VALUES (?, ?)", state)
+
+
+def _insert(new: sqlite3.Connection, table: str, rows: Iterator[Any]) -> None:
+    for row in rows:
+        with suppress(sqlite3.IntegrityError, msgspec.DecodeError, UnicodeDecodeError, TypeError):
+            if table == "entries":
+                msgspec.json.decode(row[6], type=Entry)
+            new.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _loose_entries(path: Path, blank: bytes, page_size: int, heartbeat: Heartbeat) -> Iterator[Any]:
+    """Rows on sound pages that a broken one led to.
+
+    Each page of rows is read as if it were the entries table of a `blank` journal, which is its
+    second page. Those of other tables give rows that are no entries.
+    """
+    with path.open("rb") as old, tempfile.NamedTemporaryFile(buffering=0) as scratch:
+        scratch.write(blank)
+        uri = f"{Path(scratch.name).as_uri()}?immutable=1"
+        for page in iter(lambda: old.read(page_size), b""):
+            heartbeat()
+            if page[0] == _PAGE_OF_ROWS:
+                os.pwrite(scratch.fileno(), page, page_size)
+                with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(uri, uri=True)) as db:
+                    yield from db.execute("SELECT * FROM entries")
 
 
 def _readable(db: sqlite3.Connection, table: str, heartbeat: Heartbeat) -> Iterator[Any]:

@@ -71,7 +71,7 @@ def test_a_library_fault_is_named_and_the_next_call_recovers(gpio):
     with Pins(WIRING, gpio=gpio) as pins:
         pins.connect()
         gpio.cleanup(WIRING.lamp)
-        with pytest.raises(DeviceError, match="has not been set up.*group gpio"):
+        with pytest.raises(DeviceError, match=r"has not been set up.*group gpio"):
             pins.lamp(True)
         pins.lamp(True)
         assert gpio.level(WIRING.lamp) == gpio.HIGH

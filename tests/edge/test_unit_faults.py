@@ -1,6 +1,7 @@
 """Whatever fails, there is no verdict on an old reading and none that is not recorded."""
 
 import errno
+import re
 import shutil
 import sqlite3
 from concurrent.futures import wait
@@ -169,10 +170,11 @@ def test_readings_are_pruned_only_when_the_disk_demands_it(tmp_path, monkeypatch
         (lambda content: content.replace(b'"supplier":"4"', bytes(14)), 11),
         (lambda content: content[: -3 * 4096], 8),
         (lambda content: b"", 0),
-        (lambda content: content[:4096] + bytes(4096) + content[8192:], 0),
+        (lambda content: bytes(8192) + content[8192:], 12),
+        (lambda content: re.sub(rb'"supplier":"1[01]"', bytes(15), content), 10),
         (lambda content: content.replace(b'"serial":', bytes(9)), 12),
     ],
-    ids=["first page", "one entry", "cut short", "emptied", "entries but not readings", "a note"],
+    ids=["first page", "one entry", "cut short", "emptied", "root", "newest entries", "a note"],
 )
 def test_a_damaged_journal_is_put_aside_and_salvaged(tmp_path, monkeypatch, harm, least_saved):
     monkeypatch.setattr("edge.store.salvage._LONGEST_HOLE", 100)
@@ -185,6 +187,8 @@ def test_a_damaged_journal_is_put_aside_and_salvaged(tmp_path, monkeypatch, harm
         assert "journal-salvaged" in rig.unit.status().alerts
         saved = list(rig.unit.journal.find(kind="result"))
         assert len(saved) >= least_saved and all(stamped in results for stamped in saved)
+        salvaged = next(rig.unit.journal.find(kind="alert", newest_first=True))
+        assert rig.unit.journal.raw(salvaged.seq) is None
         after = rig.deliver(Milk())
         assert after.entry.verdict == "pass" and after.journal != results[0].journal
     assert (tmp_path / f"damaged-1-{FILE}").exists()
