@@ -110,7 +110,7 @@ def micrographs(
     for classes in manifest.targets:
         if isinstance(classes, Classes) and not classes.reported:
             _say(chance_warning(classes.name))
-    for checkpoint in checkpoints.glob("*.checkpoint"):
+    for checkpoint in checkpoints.glob("*.checkpoint*"):  # a killed run may leave half of one
         checkpoint.unlink()
     with contextlib.suppress(OSError):  # the user may keep something else there
         checkpoints.rmdir()

@@ -94,12 +94,12 @@ def gather(fields: Iterable[Field], targets: Sequence[str], pixel_um: float) -> 
     left_out |= _unpaired(kept, targets)
     kept = [field for field in kept if field.name not in left_out]
     if not kept:
-        raise _nothing_usable(left_out)
+        raise _refusal("no picture can be used", left_out)
 
     classes = [
         tuple(sorted(set(column) - {""})) for column in zip(*(f.labels for f in kept), strict=True)
     ]
-    _check_classes(targets, classes)
+    _check_classes(targets, classes, left_out)
     labels = np.array(
         [
             [
@@ -136,7 +136,7 @@ def _windows(
         usable += 1
         yield replace(field, micrograph=replace(source, pixels=pixels, pixel_um=spec.pixel_um))
     if not usable:
-        raise _nothing_usable(left_out)
+        raise _refusal("no picture can be used", left_out)
 
 
 def _spooled(fields: Iterable[Field]) -> list[Field]:
@@ -197,6 +197,7 @@ def _unpaired(fields: Sequence[Field], targets: Sequence[str]) -> dict[str, str]
     """Where most groups hold several classes of a target, the fields of those that hold one.
 
     A network could recognise such a group, and learn its class instead of the treatment's marks.
+    A class that would be left in too few groups to train and test it keeps all its fields.
     """
     reasons: dict[str, str] = {}
     for column, target in enumerate(targets):
@@ -211,13 +212,27 @@ def _unpaired(fields: Sequence[Field], targets: Sequence[str]) -> dict[str, str]
                 for field in fields
                 if field.group in lone and field.labels[column]
             }
-    return reasons
+    remaining = defaultdict(set)
+    for field in fields:
+        if field.name not in reasons:
+            for kind in enumerate(field.labels):
+                remaining[kind].add(field.group)
+    return {
+        field.name: reasons[field.name]
+        for field in fields
+        if field.name in reasons
+        and all(len(remaining[kind]) > 1 for kind in enumerate(field.labels) if kind[1])
+    }
 
 
-def _check_classes(targets: Sequence[str], classes: Sequence[tuple[str, ...]]) -> None:
+def _check_classes(
+    targets: Sequence[str], classes: Sequence[tuple[str, ...]], left_out: dict[str, str]
+) -> None:
     for target, names in zip(targets, classes, strict=True):
         if len(names) < 2:
-            raise InputError(f"{target} needs two classes or more among the usable pictures")
+            raise _refusal(
+                f"{target} needs two classes or more among the usable pictures", left_out
+            )
     if np.prod([float(len(names)) for names in classes]) > MAX_CLASSES:
         raise InputError(
             f"{', '.join(targets)} would make more than {MAX_CLASSES} classes;"
@@ -225,6 +240,6 @@ def _check_classes(targets: Sequence[str], classes: Sequence[tuple[str, ...]]) -
         )
 
 
-def _nothing_usable(left_out: dict[str, str]) -> InputError:
+def _refusal(fault: str, left_out: dict[str, str]) -> InputError:
     reasons = [f"; {name}: {reason}" for name, reason in left_out.items()]
-    return InputError("no picture can be used" + "".join(reasons[:1]))
+    return InputError(fault + "".join(reasons[:1]))

@@ -20,7 +20,7 @@ def read_fields(
     """The table's pictures, one at a time. An empty cell, or n/a, is an unknown class."""
     labels = read_labels(path)
     table, groups, read = labels.table, labels.groups(group), micrograph_reader(labels)
-    columns = [read_classes(table, target, ("yes", "no")).tolist() for target in targets]
+    columns = [_known(read_classes(table, target, ("yes", "no")).tolist()) for target in targets]
     names, seen = table.text("file"), set()
     for row, file in enumerate(labels.files):
         if file.resolve() in seen:
@@ -28,7 +28,13 @@ def read_fields(
         seen.add(file.resolve())
     for row, name in enumerate(names):
         on_progress(row / table.count, name)
-        known = tuple("" if cells[row].casefold() in _UNKNOWN else cells[row] for cells in columns)
+        known = tuple(cells[row] for cells in columns)
         picture = read(row)
         picture = replace(picture, serial=picture.serial and picture.serial.casefold())
         yield Field(name, picture, labels.samples[row], groups[row], known)
+
+
+def _known(cells: list[str]) -> list[str]:
+    """With "" for each unknown class. Beside a plus, a minus is a test's result."""
+    unknown = _UNKNOWN - {"-"} if "+" in cells else _UNKNOWN
+    return ["" if cell.casefold() in unknown else cell for cell in cells]

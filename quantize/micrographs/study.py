@@ -17,11 +17,14 @@ from quantize.micrographs.recipe import Recipe
 from quantize.micrographs.training import Fit, fit_network
 
 _PARTS = 6  # one to test and one to validate: near the paper's 70 : 15 : 15
+_MIN_PARTS_TO_VALIDATE = 4  # of fewer, it would take half of what there is to train on
 
 
 class Split(NamedTuple):
+    """`validation` is None where no groups can be spared for it; then every epoch is run."""
+
     train: Indices
-    validation: Indices
+    validation: Indices | None
     test: Indices
 
 
@@ -42,17 +45,38 @@ def random_splits(data: FieldSet, seed: int) -> Iterator[Split]:
     A group with no label at all only ever trains.
     """
     labelled = np.flatnonzero((data.labels >= 0).any(axis=1))
-    if len(set(data.groups[labelled])) < 3:
-        raise InputError(
-            "training, validating and testing need labelled pictures of three samples or groups"
-        )
+    for target, column in zip(data.targets, data.labels.T, strict=True):
+        if sum(len(set(data.groups[column == kind])) > 1 for kind in set(column) - {-1}) < 2:
+            raise InputError(
+                f"{target} cannot be tested: two of its classes must each be in two samples or"
+                " groups, one to train on and one to test; add more, or choose another --group"
+            )
     strata = codes(list(map(tuple, data.labels[labelled])))
     for deal in count(seed):
         folds = grouped_folds(data.groups[labelled], _PARTS, strata=strata, seed=deal)
         parts = [labelled[test] for _, test in folds]
-        for test, validation in zip(parts, [*parts[1:], parts[0]], strict=True):
-            held_out = np.isin(data.groups, data.groups[np.r_[test, validation]])
-            yield Split(np.flatnonzero(~held_out), validation, test)
+        for number, test in enumerate(parts):
+            others = parts[number + 1 :] + parts[:number]
+            yield _split(data, test, others if len(parts) >= _MIN_PARTS_TO_VALIDATE else [])
+
+
+def _split(data: FieldSet, test: Indices, candidates: list[Indices]) -> Split:
+    """Validate on the first candidate that has classes to tell apart, and takes none from training.
+
+    On one class alone, the best epoch would be the one that gives that answer to everything.
+    """
+
+    def without(rows: Indices) -> Indices:
+        return np.flatnonzero(~np.isin(data.groups, data.groups[rows]))
+
+    def class_counts(rows: Indices) -> list[int]:
+        return [len(set(column) - {-1}) for column in data.labels[rows].T]
+
+    for part in candidates:
+        train = without(np.r_[test, part])
+        if max(class_counts(part)) > 1 and class_counts(train) == class_counts(without(test)):
+            return Split(train, part, test)
+    return Split(without(test), None, test)
 
 
 def run_study(

@@ -95,16 +95,19 @@ def _method(study: Study) -> str:
 def _learning(report: Report, study: Study) -> None:
     report.heading("Training")
     figure, (left, right) = new_figure(2)
-    for fit in study.fits:
+    for split, fit in zip(study.splits, study.fits, strict=True):
         epochs = range(1, len(fit.losses) + 1)
-        left.plot(epochs, fit.losses, marker=".")
-        right.plot(
-            epochs, [100 * score for score in fit.scores], marker="o", markevery=[fit.epochs - 1]
-        )
+        (line,) = left.plot(epochs, fit.losses, marker=".")
+        if split.validation is not None:
+            scores = [100 * score for score in fit.scores]
+            right.plot(
+                epochs, scores, marker="o", markevery=[fit.epochs - 1], color=line.get_color()
+            )
     left.set(xlabel="Epoch", ylabel="Training loss")
     right.set(xlabel="Epoch", ylabel="Lowest validation HAR₅, %")
     report.figure(
         figure,
         "A line for each split; a dot on the right marks the epoch that was kept."
-        " If those lines are still rising at the end, train for more epochs.",
+        " If those lines are still rising at the end, train for more epochs."
+        " A split with no groups to spare for validation has none there, and keeps its last epoch.",
     )

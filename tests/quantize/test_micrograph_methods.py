@@ -154,14 +154,50 @@ def test_splits_keep_groups_whole_and_test_each_once():
             13,
         )
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(24))
-    with pytest.raises(InputError, match="three samples"):
-        next(random_splits(gathered(paired(2)), 0))
+
+
+@pytest.mark.parametrize(("classes", "groups"), [("ab", 4), ("ab", 5), ("abc", 6), ("abc", 8)])
+def test_a_few_groups_of_one_class_each_always_train_every_class(classes, groups):
+    data = gather([field(g, classes[g % len(classes)]) for g in range(groups)], ["herd"], 0.27)
+    assert not data.left_out
+    for train, validation, test in islice(random_splits(data, 0), 6):
+        assert len(set(data.labels[train, 0])) == len(classes)
+        assert validation is None or len(set(data.labels[validation, 0])) > 1
+        assert not set(train) & set(test)
+
+
+def test_two_paired_groups_test_each_other():
+    data = gather([field(g, spun) for g in (0, 1) for spun in ("no", "yes")], ["spun"], 0.27)
+    splits = list(islice(random_splits(data, 0), 2))
+    assert sorted((*s.train, s.validation, *s.test) for s in splits) == [
+        (0, 1, None, 2, 3),
+        (2, 3, None, 0, 1),
+    ]
+
+
+def test_a_class_that_is_one_group_is_refused_before_training():
+    data = gather([field(0, "a"), field(1, "a"), field(2, "b")], ["herd"], 0.27)
+    with pytest.raises(InputError, match="herd cannot be tested"):
+        next(random_splits(data, 0))
+
+
+def test_dropping_unpaired_groups_never_loses_a_class():
+    pairs = [field(group, spun) for group in range(6) for spun in ("no", "yes")]
+    lone = field(6, "no")
+    data = gather([*pairs, lone, field(7, "twice"), field(8, "twice")], ["spun"], 0.27)
+    assert data.classes == [("no", "twice", "yes")]
+    assert list(data.left_out) == [lone.name]
+
+
+def test_a_class_lost_to_bad_pictures_says_why():
+    with pytest.raises(InputError, match=r"two classes.*pixels across"):
+        gather([field(0, "no"), field(1, "yes", side=40)], ["spun"], 0.27)
 
 
 def test_a_target_that_no_split_tests_is_refused_before_training(tmp_path):
     # Groups are dealt out in the order of their labels, so the first split tests no herd.
-    fields = [field(group, "a", "") for group in range(10)]
-    fields += [field(10, "b", "a"), field(11, "b", "b")]
+    fields = [field(group, "a", "") for group in range(8)]
+    fields += [field(group, "b", "ab"[group % 2]) for group in range(8, 12)]
     with pytest.raises(InputError, match="no split would test herd"):
         run_study(gathered(fields), Recipe(repeats=1), tmp_path)
 

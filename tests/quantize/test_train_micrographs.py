@@ -1,5 +1,6 @@
 import csv
 
+import cv2
 import numpy as np
 import pytest
 
@@ -115,6 +116,24 @@ def test_the_weights_file_gives_the_graph_back(trained, tmp_path):
     weights_path(tmp_path / "other.bundle").write_bytes(b"not weights")
     with pytest.raises(InputError, match="does not hold"):
         load_network(tmp_path / "other.bundle")
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        ("+ - ?", ["+", "-", ""]),
+        ("0 1 -", ["0", "1", ""]),
+        ("True FALSE true", ["True", "FALSE", "True"]),
+    ],
+)
+def test_classes_are_read_as_people_write_them(tmp_path, cells, classes):
+    from quantize.micrographs.source import read_fields
+
+    for number in range(3):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.zeros((8, 8), np.uint8))
+    rows = [f"{number}.png,{cell}" for number, cell in enumerate(cells.split())]
+    (table := tmp_path / "labels.csv").write_text("\n".join(["file,mastitis", *rows]))
+    assert [field.labels[0] for field in read_fields(table, ["mastitis"])] == classes
 
 
 @pytest.mark.parametrize(
