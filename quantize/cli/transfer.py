@@ -19,7 +19,7 @@ from quantize.cli.options import (
     save,
 )
 from quantize.cli.progress import progress
-from quantize.report.upkeep import transfer_advice, transfer_report
+from quantize.report.transfer import transfer_advice, transfer_report
 from quantize.upkeep import transfer as carrying
 from quantize.upkeep.standards import MIN_SAMPLES, Standards
 
