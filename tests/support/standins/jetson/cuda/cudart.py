@@ -1,4 +1,4 @@
-"""CUDA's runtime calls on a simulated GPU. Nothing queued on a stream happens until it is awaited."""
+"""CUDA's runtime calls on a simulated GPU. Nothing queued happens until it is awaited."""
 
 import ctypes
 import itertools
