@@ -9,7 +9,7 @@ from edge.core.manifest import Classes, Distance
 from edge.core.reading import Floats
 from quantize.data.metrics import Figures, Predictions, beats_chance, class_figures, fit_sharpness
 from quantize.data.splits import first_rows, means_by
-from quantize.micrographs.judging import Answers, answers
+from quantize.micrographs.judging import Answers, answers, groups_beat_chance
 from quantize.micrographs.study import Study
 
 _REFER_MARGIN = 1.25  # over what 99 held-out slides in 100 stay under
@@ -63,13 +63,15 @@ class Assessment:
         # One sample under three microscopes is still one piece of evidence.
         once = first_rows(list(zip(found.samples, found.truth, strict=True)))
         truth, called = np.asarray(found.truth)[once], np.asarray(found.predicted)[once]
+        group_of = dict(zip((field.sample for field in data.fields), data.groups, strict=True))
+        groups = [group_of[found.samples[row]] for row in once]
         sets = map(fields.in_sets, range(1, data.spec.fields + 1))
         return Classes(
             found.name,
             data.classes[target],
             sharpness=tuple(fit_sharpness(each.logits, each.truth) for each in sets),
             false_accusation=class_figures(truth, called)["false_accusation"],
-            reported=beats_chance(truth, called),
+            reported=beats_chance(truth, called) and groups_beat_chance(truth, called, groups),
         )
 
     def distance(self) -> Distance:

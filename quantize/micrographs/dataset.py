@@ -91,6 +91,8 @@ def gather(fields: Iterable[Field], targets: Sequence[str], pixel_um: float) -> 
         except UnusableReading as error:
             left_out[field.name] = str(error)
     kept = [field for field in kept if field.name not in left_out]
+    left_out |= _copies(kept)
+    kept = [field for field in kept if field.name not in left_out]
     left_out |= _unpaired(kept, targets)
     kept = [field for field in kept if field.name not in left_out]
     if not kept:
@@ -126,7 +128,10 @@ def _windows(
         source = field.micrograph
         height, width = (min(_WINDOW_PX, n) for n in size_at_scale(source, spec))
         if min(height, width) < MIN_SIDE_PX:
-            left_out[field.name] = f"It is less than {MIN_SIDE_PX} pixels across once rescaled."
+            left_out[field.name] = (
+                f"It is less than {MIN_SIDE_PX} pixels across at {spec.pixel_um:g} µm a pixel."
+                " Check --pixel-um, or take a larger field."
+            )
             continue
         try:
             pixels = middle(source, spec, height, width)
@@ -191,6 +196,16 @@ def _limits(details: Sequence[tuple[float, float]]) -> Floats:
     spread = low / np.maximum(usual, 1e-9)
     limits: Floats = low * np.minimum((_STRUCTURE_SHARE, _FOCUS_SHARE), spread**2)
     return limits
+
+
+def _copies(fields: Sequence[Field]) -> dict[str, str]:
+    """Pictures that repeat an earlier one: a network could be tested on what it has learnt."""
+    first: dict[bytes, str] = {}
+    originals = {
+        f.name: first.setdefault(hashlib.sha256(f.micrograph.pixels.tobytes()).digest(), f.name)
+        for f in fields
+    }
+    return {name: f"It is a copy of {other}." for name, other in originals.items() if other != name}
 
 
 def _unpaired(fields: Sequence[Field], targets: Sequence[str]) -> dict[str, str]:

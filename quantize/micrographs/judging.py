@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.core.reading import Floats
 from quantize.data.metrics import har
-from quantize.data.splits import Indices, codes, first_rows, means_by
+from quantize.data.splits import Indices, Labels, codes, first_rows, means_by
 from quantize.micrographs.dataset import FieldSet
 
 
@@ -34,6 +34,25 @@ class Answers:
 
     def har(self) -> float:
         return har(self.truth, self.logits.argmax(axis=1))
+
+
+def groups_beat_chance(truth: Labels, called: Labels, groups: Labels) -> bool:
+    """Where each group has one class, whether the calls beat shuffling whole groups' classes.
+
+    One cow's samples are right or wrong together, so luck with a few cows looks like skill on
+    many samples. Too few groups can never beat 19 shuffles in 20; each must then be called right.
+    """
+    numbers = codes(groups)
+    known, guess = codes([*truth, *called]).reshape(2, -1)
+    own = known[first_rows(numbers)]
+    if len(own) == len(known) or (own[numbers] != known).any():
+        return True
+    shares = means_by(numbers, np.eye(max(known.max(), guess.max()) + 1)[guess])
+    shuffled = np.random.default_rng(0).permuted(np.tile(own, (999, 1)), axis=1)
+    each = np.vstack([own, shuffled])
+    recalls = (shares[np.arange(len(own)), each] / np.bincount(own)[each]).sum(axis=1)
+    as_good = np.count_nonzero(recalls[1:] >= recalls[0] - 1e-9)
+    return bool(as_good < 50 or (shares[np.arange(len(own)), own] > 0.5).all())
 
 
 def answers(data: FieldSet, rows: Indices, outputs: Floats, target: int) -> Answers:

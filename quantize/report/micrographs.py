@@ -71,7 +71,7 @@ def add_baselines(report: Report, study: Study, on_progress: Progress) -> None:
 def chance_warning(target: str) -> str:
     return (
         f"Validation could not tell {target} from chance, so a unit will not report it."
-        " More samples may help."
+        " More samples, from more groups, may help."
     )
 
 

@@ -1,4 +1,5 @@
 # ruff: noqa: E402 (the imports need torch)
+from dataclasses import replace
 from itertools import islice
 
 import cv2
@@ -13,12 +14,13 @@ import torch
 
 from edge.core.errors import InputError
 from edge.core.reading import Micrograph
+from quantize.data.metrics import beats_chance
 from quantize.export.graph import run_graph
 from quantize.export.network_micrographs import graphs_of
 from quantize.micrographs import augment, distributions, training
 from quantize.micrographs.architectures import COMPACT, STOCK
 from quantize.micrographs.dataset import Field, gather
-from quantize.micrographs.judging import Answers
+from quantize.micrographs.judging import Answers, groups_beat_chance
 from quantize.micrographs.loss import gini_loss
 from quantize.micrographs.networks import build_network
 from quantize.micrographs.recipe import Recipe
@@ -187,6 +189,29 @@ def test_dropping_unpaired_groups_never_loses_a_class():
     data = gather([*pairs, lone, field(7, "twice"), field(8, "twice")], ["spun"], 0.27)
     assert data.classes == [("no", "twice", "yes")]
     assert list(data.left_out) == [lone.name]
+
+
+def test_a_copy_under_another_name_is_left_out():
+    fields = paired(4)
+    data = gathered([*fields, replace(fields[0], name="copy", sample="9", group="9")])
+    assert data.left_out == {"copy": f"It is a copy of {fields[0].name}."}
+
+
+@pytest.mark.parametrize(
+    ("right", "skill"),
+    [
+        ([20, 20, 20, 0], False),
+        ([20, 20, 20, 20, 20, 20, 0, 0], False),
+        ([20, 18, 15, 19], True),
+        ([16, 15, 17, 14, 18, 15, 16, 9], True),
+    ],
+)
+def test_luck_with_a_few_cows_is_not_skill_on_their_many_pictures(right, skill):
+    cows = np.repeat(np.arange(len(right)), 20)
+    truth = cows % 2
+    called = np.where(np.concatenate([np.arange(20) < n for n in right]), truth, 1 - truth)
+    assert beats_chance(truth, called)
+    assert groups_beat_chance(truth, called, cows) == skill
 
 
 def test_a_class_lost_to_bad_pictures_says_why():
