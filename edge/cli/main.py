@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import sys
 
 import click
@@ -54,6 +55,10 @@ def cli() -> None:
 
 def main() -> None:
     """Run the command. A failure is one message on standard error, with no traceback."""
+    named = _COMMANDS.get(sys.argv[1] if sys.argv[1:] else "")
+    if named and not named.target.startswith("quantize"):
+        # Only training has large matrices. Elsewhere NumPy's idle threads spin, and slow the start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may lack the letters of a name.
     try:

@@ -100,8 +100,10 @@ def _scans(scans: Scans, assays: Sequence[Assay], stated: Stated) -> Iterator[Fi
 
 
 def _pictures(labels: Labels, assays: Sequence[Assay], stated: Stated) -> Iterator[FileSample]:
+    from concurrent.futures import ThreadPoolExecutor
+
     from edge.files.images import read_photo
-    from edge.files.pictures import micrograph_reader
+    from edge.files.pictures import READERS, micrograph_reader
 
     read_micrograph, kinds = micrograph_reader(labels, stated.pixel_um), _kinds(labels, assays)
 
@@ -109,15 +111,19 @@ def _pictures(labels: Labels, assays: Sequence[Assay], stated: Stated) -> Iterat
         picture = read_photo(labels.files[row]) if kinds[row] is Photo else read_micrograph(row)
         return replace(picture, instrument=stated.instrument, simulated=stated.simulated)
 
-    groups = _groups(labels.samples, stated.each)
-    described = _describe(labels.table, labels.samples, groups, stated)
-    for rows, (sample, supplier) in zip(groups, described, strict=True):
+    def measure(rows: Sequence[int]) -> dict[Assay, Outcome]:
         readings = [reading(row) for row in rows]
-        outcomes = {
+        return {
             assay: assay.measure(own)
             for assay in assays
             if (own := [one for one in readings if isinstance(one, assay.kind)])
         }
+
+    groups = _groups(labels.samples, stated.each)
+    described = list(_describe(labels.table, labels.samples, groups, stated))
+    with ThreadPoolExecutor(READERS) as pool:
+        measured = list(pool.map(measure, groups))
+    for outcomes, (sample, supplier) in zip(measured, described, strict=True):
         yield FileSample(sample, outcomes, supplier)
 
 

@@ -8,6 +8,8 @@ from edge.core.reading import Micrograph
 from edge.files.images import read_image
 from edge.files.labels import Labels
 
+READERS = 4  # threads; decoding and OpenCV let go of the interpreter
+
 
 def micrograph_reader(labels: Labels, pixel_um: float | None = None) -> Callable[[int], Micrograph]:
     """A function that reads a row's micrograph, with its `microscope` and `pixel_um` cells."""

@@ -16,13 +16,13 @@ from edge.core.photo_input import PhotoInput
 from edge.core.reading import Floats, Photo, Pixels
 from edge.files.images import read_photo
 from edge.files.labels import Labels
+from edge.files.pictures import READERS
 from edge.vision.photo import locate, prepare_photo
 from quantize.data.calibration_set import check_target, known, read_target
 from quantize.data.progress import Progress, silent
 from quantize.data.splits import Indices, codes, first_rows, linked_groups
 
 MAX_PHOTOS = 4000
-_READERS = 4
 _COPY_SIDE_PX, _COPY_QUALITY = 720, 75  # as a messaging app passes a photo on
 
 
@@ -139,7 +139,7 @@ def _measure(
         return np.vstack([original, copy])
 
     features, refused = {}, {}
-    with ThreadPoolExecutor(_READERS) as pool:
+    with ThreadPoolExecutor(READERS) as pool:
         for row, result in zip(files, pool.map(measure, files.values()), strict=True):
             if isinstance(result, str):
                 refused[files[row]] = result
