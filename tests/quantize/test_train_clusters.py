@@ -76,16 +76,22 @@ def test_labels_have_no_part_in_the_clusters(table, tmp_path):
     assert told.manifest.validation["cluster"]["acc"] == 1
 
 
-def test_clusters_of_one_name_are_one_class_so_a_scan_between_them_is_held(table, tmp_path):
-    table["known"] = table["sample"].map({"s1": "fine", "s2": "creamy", "s3": "creamy"})
-    bundle, _ = train(table, tmp_path, *QUICK, "--names", "known")
-    assert load_bundle(bundle).manifest.targets[0].classes == ("fine", "creamy")
+def held_as_creamy(bundle, tmp_path):
+    """Check that lean milk passes and all richer milk is held, and give the latter's records."""
     milks = [({}, Milk().packed(fat)) for fat in (0.3, *np.linspace(1.6, 3.6, 41))]
     rules = tmp_path / "rules.toml"
     rules.write_text(NOT_CREAMY)
     first, *rest = screen(scanned(milks, np.random.default_rng(3)), bundle, "--rules", rules)
     assert first["verdict"] == "pass"
     assert {record["verdict"] for record in rest} == {"refer"}
+    return rest
+
+
+def test_clusters_of_one_name_are_one_class_so_a_scan_between_them_is_held(table, tmp_path):
+    table["known"] = table["sample"].map({"s1": "fine", "s2": "creamy", "s3": "creamy"})
+    bundle, _ = train(table, tmp_path, *QUICK, "--names", "known")
+    assert load_bundle(bundle).manifest.targets[0].classes == ("fine", "creamy")
+    rest = held_as_creamy(bundle, tmp_path)
     assert all(r["findings"]["cluster"] == {"value": "creamy", "probability": 1} for r in rest)
 
 
@@ -93,12 +99,7 @@ def test_milk_past_a_forbidden_cluster_is_held_though_its_own_has_no_name(table,
     table["known"] = table["sample"].map({"s1": "fine", "s2": "creamy"})
     bundle, said = train(table, tmp_path, *QUICK, "--names", "known")
     assert "No known sample lies in cluster 3." in said
-    milks = [({}, Milk().packed(fat)) for fat in (0.3, *np.linspace(1.6, 3.6, 41))]
-    rules = tmp_path / "rules.toml"
-    rules.write_text(NOT_CREAMY)
-    first, *rest = screen(scanned(milks, np.random.default_rng(3)), bundle, "--rules", rules)
-    assert first["verdict"] == "pass"
-    assert {record["verdict"] for record in rest} == {"refer"}
+    rest = held_as_creamy(bundle, tmp_path)
     assert rest[-1]["reasons"][0].startswith("No known sample is like this milk")
 
 
